@@ -1,0 +1,23 @@
+"""When two spellings of a group, label or class are the same value."""
+
+import math
+import re
+import unicodedata
+
+_NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)(e[+-]?\d{1,3})?", re.ASCII)
+_BOOLEANS = {"true": "1", "false": "0"}
+
+#: How spreadsheets, databases and data frames write "no value", in canonical spelling.
+BLANKS = frozenset({"", "nan", "null", "none", "na", "n/a", "#n/a", "<na>", "nat", "\\n", "?", "-"})
+
+
+def canonical(value: object) -> str:
+    """One spelling for all that differ only in letter case, outer spaces, or the form of a number or boolean.
+
+    >>> {canonical(value) for value in (1, 1.0, "1", " 1.00 ", True, "TRUE")}
+    {'1'}
+    """
+    text = "" if value is None else unicodedata.normalize("NFC", str(value)).strip().casefold()
+    if _NUMBER.fullmatch(text) and math.isfinite(number := float(text)) and abs(number) < 2**53:
+        return str(int(number)) if number.is_integer() else repr(number)
+    return _BOOLEANS.get(text, text)
