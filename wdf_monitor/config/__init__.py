@@ -1,0 +1,19 @@
+"""The configuration file: its schema, and reading it."""
+
+from wdf_monitor.config.attributes import MAX_GROUPS, Attribute
+from wdf_monitor.config.fields import split_address
+from wdf_monitor.config.loading import load_config
+from wdf_monitor.config.schema import CertificateSection, Config
+from wdf_monitor.config.sources import FileSource, HttpSource, SourceConfig
+
+__all__ = [
+    "MAX_GROUPS",
+    "Attribute",
+    "CertificateSection",
+    "Config",
+    "FileSource",
+    "HttpSource",
+    "SourceConfig",
+    "load_config",
+    "split_address",
+]

@@ -1,0 +1,1 @@
+"""Transports: each file brings bytes to the pipeline from one kind of place."""

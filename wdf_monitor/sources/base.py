@@ -1,0 +1,41 @@
+"""What a transport hands to the pipeline."""
+
+import threading
+from collections.abc import Callable, Iterable
+from concurrent.futures import Future
+from dataclasses import dataclass
+from typing import Protocol
+
+from wdf_monitor.batch import Batch, Layout
+
+
+@dataclass(frozen=True)
+class Receipt:
+    accepted: int
+    rejected: int
+
+
+@dataclass(frozen=True)
+class Delivery:
+    """Bytes that a source has received, with the way to decode them.
+
+    Decoding happens on the pipeline's thread, so a source knows nothing of the model. `read` raises InputError if
+    the whole is unreadable; without a `receipt` to carry that error, it is logged and counted as one rejected record.
+    """
+
+    source: str
+    size: int  # bytes held in memory until it is read
+    read: Callable[[Layout], Iterable[Batch]]
+    receipt: Future[Receipt] | None = None
+
+
+class Inbox(Protocol):
+    def put(self, delivery: Delivery, *, timeout: float = 0.0) -> bool:
+        """Queue a delivery; false if there was no room within the timeout."""
+
+
+class Source(Protocol):
+    name: str
+
+    def run(self, inbox: Inbox, stop: threading.Event) -> None:
+        """Deliver until told to stop, on a thread of its own. Returning early or raising fails the daemon's health."""
