@@ -1,0 +1,34 @@
+"""The mathematics of a certificate, as pure functions of arrays. docs/method.md explains it.
+
+Theorem numbers are those of "From Fragile to Certified: Wasserstein Audits of Group Fairness under Distribution
+Shift" (arXiv 2509.26241).
+"""
+
+from .calibration import rows_for
+from .certificate import Cell, Certificate, Conditions, LabelCoverage
+from .columns import certify
+from .doubts import with_doubt
+from .evaluation import evaluate
+from .inputs import Calibration, Criteria, Sample
+from .terms import DOUBTS, NOTIONS, STATUSES, Doubt, Notion, Status, needs_labels
+
+__all__ = [
+    "DOUBTS",
+    "NOTIONS",
+    "STATUSES",
+    "Calibration",
+    "Cell",
+    "Certificate",
+    "Conditions",
+    "Criteria",
+    "Doubt",
+    "LabelCoverage",
+    "Notion",
+    "Sample",
+    "Status",
+    "certify",
+    "evaluate",
+    "needs_labels",
+    "rows_for",
+    "with_doubt",
+]

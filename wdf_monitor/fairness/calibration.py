@@ -1,0 +1,173 @@
+"""From the robust gap of a sample to a bound on the population's: the four calibrations (Proposition 5)."""
+
+import math
+from collections.abc import Sequence
+from statistics import NormalDist
+from typing import cast
+
+import numpy as np
+
+from .certificate import Conditions
+from .confidence import divergence_budget, largest_sum
+from .inputs import Calibration, Criteria, require
+from .knapsack import radius_reaching, worst_shift
+from .pools import Pools
+from .search import last_passing
+from .terms import COMPARED_LABELS, Floats, Ints, Notion
+
+_DUAL_GRID = 0.5 ** np.arange(1, 13)  # the values of u = λ × radius^order; fixed before the data are seen
+_RADIUS_RANGE = (1e-300, 1e300)
+_RADIUS_TOLERANCE = 1e-7
+_THINNING = np.geomspace(1e-18, 1, 7)  # reciprocals of numbers of rows, to start a search for one
+
+
+class Bound:
+    """The bound that one calibration gives on one window, and the figures that follow from it."""
+
+    def __init__(self, pools: Pools, sides: Ints, criteria: Criteria) -> None:
+        self._pools, self._sides, self._criteria = pools, sides, criteria
+        self._calibration = criteria.calibration
+        self._risk = 1 - criteria.calibration.confidence
+        self._inflates = criteria.calibration.method in ("fixed", "theory")
+        self._radius = np.array([float(criteria.radius)])
+        self.by_side = self._at(sides, self._radius)[:, 0]
+        self.value = float(self.by_side.max())
+
+    def calibrated_radius(self) -> float:
+        """δ_N. Where W is flat it may reach the bound below δ, and δ itself is then the answer."""
+        if self._inflates:
+            return float(self._inflated(self._radius, 1)[0])
+        return max(radius_reaching(self._pools, self._sides, self.value), self._criteria.radius)
+
+    def certified_radius(self) -> float:
+        """The radius below which every bound is at most epsilon; infinite if no shift could break it."""
+        pools, criteria = self._pools, self._criteria
+        # From a radius too small to reach any row to one that buys every row for next to nothing.
+        ends = np.clip([pools.nearest * _DUAL_GRID[-1] / pools.rows, pools.farthest * 1e9], *_RADIUS_RANGE)
+        probes = np.unique([_RADIUS_RANGE[0], *np.geomspace(ends[0], ends[1], 6), criteria.radius or ends[0]])
+        if self.value > criteria.epsilon:
+            probes = probes[probes <= max(criteria.radius, probes[0])]
+        passing, failing = last_passing(self._at, self._sides, criteria.epsilon, probes, _RADIUS_TOLERANCE)
+        if failing == math.inf:
+            return math.inf
+        if passing and pools.order == math.inf and not self._inflates:
+            # The bound is a step function, so it holds right up to the next row.
+            used = np.unique(self._sides)
+            return float(pools.distance(used[:, None], pools.within(used, np.full((len(used), 1), passing))).min())
+        return passing
+
+    def rows_needed(self) -> int | None:
+        """About how many rows like these would bring the bound down to epsilon; None if no number would."""
+        thinning, _ = last_passing(
+            lambda sides, thinning: self._at(sides, self._radius, thinning),
+            self._sides,
+            self._criteria.epsilon,
+            _THINNING[_THINNING >= 1e-9],
+            tolerance=0.01,
+        )
+        return _round_up(self._pools.rows / thinning) if thinning else None
+
+    def conditions(self) -> Conditions | None:
+        """Proposition 5's conditions, for the calibrations that rest on it."""
+        if not self._inflates:
+            return None
+        pools, sides = self._pools, self._sides
+        critical = math.inf
+        if pools.order < math.inf:
+            mean_cost = np.exp(pools.log_cost(sides, pools.movable[sides])) / pools.set_rows[sides]
+            mean_cost[pools.rate(sides, pools.movable[sides]) < 1] = np.inf
+            critical = float(mean_cost.sum(axis=0).min())
+        # The proposition is for finite orders. Its two conditions on N come to δ_N < ρ0 / 4.
+        limit = critical / 4 if pools.order < math.inf else 0
+        return Conditions(
+            critical_radius=critical if critical < math.inf else None,
+            radius_holds=bool(self._criteria.radius < limit),
+            rows_hold=bool(self.calibrated_radius() < limit),
+        )
+
+    def _at(self, sides: Ints, radii: Floats, thinning: Floats | float = 1) -> Floats:
+        """Each side's bound (rows) at each radius (columns), were the window 1 / `thinning` times as large."""
+        pools = self._pools
+        if self._inflates:
+            return worst_shift(pools, sides, self._inflated(radii, thinning)).gap
+        rows = pools.set_rows[sides][..., None]
+        if self._calibration.method == "asymptotic":
+            gap, means = worst_shift(pools, sides, radii)
+            quantile = max(NormalDist().inv_cdf(self._calibration.confidence), 0.01)
+            bound = gap + largest_sum(means, rows, quantile**2 / 2 * thinning) - means.sum(axis=0)
+        elif pools.order == math.inf or not radii.any():
+            means = worst_shift(pools, sides, radii).dual_means
+            bound = largest_sum(means, rows, divergence_budget(self._risk) * thinning) - 1
+        else:
+            budget = divergence_budget(self._risk / len(_DUAL_GRID)) * np.asarray(thinning)[..., None]
+            bound = (_DUAL_GRID + largest_sum(self._grid_means(sides, radii), rows[..., None], budget)).min(axis=-1) - 1
+        capped: Floats = np.minimum(bound, 1)
+        return capped
+
+    def _grid_means(self, sides: Ints, radii: Floats) -> Floats:
+        """The dual's means by set, side, radius and grid point. Sides share pools, so each pool is read once."""
+        pools = self._pools
+        used, index = np.unique(sides, return_inverse=True)
+        column = used[:, None, None]
+        log_limit = np.log(radii)[:, None] - np.log(_DUAL_GRID * pools.set_rows[column] / pools.rows) / pools.order
+        return pools.dual_mean(column, pools.within(used, np.exp(log_limit)), log_limit)[index]
+
+    def _inflated(self, radii: Floats, thinning: Floats | float) -> Floats:
+        """δ + α / √N, for the calibrations that are given α or a formula for it."""
+        pools = self._pools
+        if self._calibration.method == "fixed":
+            alpha: Floats | float = cast(float, self._calibration.alpha)
+        else:
+            alpha = _theory_alpha(self._calibration, radii, pools.order, pools.set_rows.min() / pools.rows)
+        return radii + alpha * np.sqrt(thinning / pools.rows)
+
+
+def _theory_alpha(calibration: Calibration, radii: Floats, order: float, least_share: float) -> Floats:
+    """α from the full statement of Theorem 4, for the side with the smallest set."""
+    lambda0, diameter, parameter_gradient, input_gradient, parameters = np.array(
+        [
+            calibration.lambda0,
+            calibration.diameter,
+            calibration.parameter_gradient,
+            calibration.input_gradient,
+            calibration.parameters,
+        ],
+        dtype=float,
+    )
+    lipschitz = 2 * np.sqrt(np.pi * parameters) * diameter * order * parameter_gradient / input_gradient
+    complexity = lipschitz * least_share ** -((order + 1) / order) / radii
+    deviation = 2 / lambda0 * math.sqrt(2 * math.log(4 / (1 - calibration.confidence)))
+    alpha: Floats = 48 * (2 + 1 / lambda0) * (complexity + deviation)
+    return alpha
+
+
+def rows_for(epsilon: float, notion: Notion, shares: Sequence[float], confidence: float = 0.95) -> int:
+    """About the least window that certifies a model of gap 0 with no row near its boundary.
+
+    `shares` holds each set's share of the rows: one a group, or for equalized odds every group's with label 1
+    and then every group's with label 0. Half of each set is taken to be approved, which is the noisiest case.
+
+    >>> rows_for(0.1, "demographic_parity", [0.5, 0.5])
+    1600
+    """
+    require(0 < epsilon <= 1, "epsilon", "above 0 and at most 1", epsilon)
+    risk = 1 - Calibration(confidence=confidence).confidence
+    labels = len(COMPARED_LABELS[notion])
+    enough = len(shares) >= 2 * labels and len(shares) % labels == 0 and all(0 < share <= 1 for share in shares)
+    require(enough, "shares", "above 0 and at most 1, for every set of two or more groups", list(shares))
+    smallest = np.sort(np.reshape(shares, (labels, -1)))[:, :2].T
+    budget = divergence_budget(risk / len(_DUAL_GRID))
+
+    def margins(sides: Ints, thinning: Floats) -> Floats:
+        return largest_sum(np.full((2, 1, 1), 0.5), smallest.ravel()[sides][..., None], budget * thinning) - 1
+
+    room = max(epsilon - _DUAL_GRID[-1], epsilon / 2)
+    with np.errstate(all="ignore"):
+        thinning, _ = last_passing(margins, np.arange(2 * labels).reshape(2, -1), room, _THINNING, tolerance=0.001)
+    return _round_up(1 / max(thinning, _THINNING[0]))
+
+
+def _round_up(rows: float) -> int:
+    """Up to two significant digits: an estimate should not look exact."""
+    step: int = 10 ** max(int(math.log10(rows)) - 1, 0)
+    return math.ceil(rows / step) * step

@@ -1,0 +1,67 @@
+"""What an evaluation returns: plain Python values, never NaN or infinite, and None where undefined."""
+
+from dataclasses import dataclass
+
+from .terms import Doubt, Notion, Status
+
+
+@dataclass(frozen=True)
+class Cell:
+    """The rows of one group and label. A `label` of None means that it is unknown."""
+
+    group: str
+    label: int | None
+    rows: int
+    positive_rate: float | None
+    margin_band_mass: float | None
+
+
+@dataclass(frozen=True)
+class LabelCoverage:
+    """How many of a group's rows with one decision have a label; `ratio` is `labelled` / `rows`."""
+
+    group: str
+    decision: int
+    rows: int
+    labelled: int
+    ratio: float | None
+
+
+@dataclass(frozen=True)
+class Conditions:
+    """Whether the radius and the number of rows meet the conditions of Proposition 5.
+
+    `critical_radius` is ρ0 (Eq. 16) as estimated on the window, or None if it is infinite.
+    """
+
+    critical_radius: float | None
+    radius_holds: bool
+    rows_hold: bool
+
+
+@dataclass(frozen=True)
+class Certificate:
+    """The verdict on one notion of fairness, with the figures behind it. Only the status `certified` passes."""
+
+    notion: Notion
+    epsilon: float
+    status: Status
+    doubts: list[Doubt]
+    reason: str
+    worst_pair: list[str] | None
+    rows: int
+    gap: float | None
+    gap_lower: float | None
+    robust_gap: float | None
+    bound: float | None
+    margin_band_mass: float | None
+    radius: float
+    calibrated_radius: float | None
+    alpha: float | None
+    certified_radius: float | None
+    rows_needed: int | None
+    checked_decisions: int
+    mismatched_decisions: int
+    cells: list[Cell]
+    label_coverage: list[LabelCoverage]
+    conditions: Conditions | None

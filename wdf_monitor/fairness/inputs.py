@@ -1,0 +1,118 @@
+"""What an evaluation is given: the rows, and the criteria to hold them to."""
+
+import math
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .terms import DOUBTS, MAX_GROUPS, METHODS, NOTIONS, Doubt, Method, Notion
+
+_THEORY_CONSTANTS = ("lambda0", "diameter", "parameter_gradient", "input_gradient", "parameters")
+
+
+def require(holds: object, name: str, wanted: str, value: object) -> None:
+    """Refuse a setting in words that name it, what it must be and what it was."""
+    if not holds:
+        raise ValueError(f"{name} must be {wanted}, not {value!r}")
+
+
+def _require_size(name: str, value: float | None) -> None:
+    require(value is not None and 0 <= value < math.inf, name, "a finite number, 0 or more", value)
+
+
+@dataclass(frozen=True)
+class Calibration:
+    """How the bound allows for sampling error.
+
+    `fixed` needs `alpha`. `theory` needs the last five: λ0, D, M, c and K in the full statement of Theorem 4.
+    """
+
+    method: Method = "finite_sample"
+    confidence: float = 0.95
+    alpha: float | None = None
+    lambda0: float | None = None
+    diameter: float | None = None
+    parameter_gradient: float | None = None
+    input_gradient: float | None = None
+    parameters: int | None = None
+
+    def __post_init__(self) -> None:
+        require(self.method in METHODS, "method", f"one of {', '.join(METHODS)}", self.method)
+        require(0 < self.confidence < 1, "confidence", "above 0 and below 1", self.confidence)
+        if self.method == "fixed":
+            _require_size("alpha", self.alpha)
+        if self.method == "theory":
+            for name in _THEORY_CONSTANTS:
+                value = getattr(self, name)
+                require(value is not None and 0 < value < math.inf, name, "a finite number above 0", value)
+
+
+@dataclass(frozen=True)
+class Criteria:
+    """What a certificate claims, and how much it takes to doubt it. A `band` of None is the radius."""
+
+    notion: Notion
+    epsilon: float
+    radius: float
+    order: float = 2.0
+    band: float | None = None
+    calibration: Calibration = Calibration()
+    min_rows: int = 30
+    reference_group: str | None = None
+    max_mismatch: float = 0.005
+    max_loss: float = 0.01
+    accept_doubts: frozenset[Doubt] = frozenset()
+
+    def __post_init__(self) -> None:
+        require(self.notion in NOTIONS, "notion", f"one of {', '.join(NOTIONS)}", self.notion)
+        for name in ("epsilon", "max_mismatch", "max_loss"):
+            require(0 <= getattr(self, name) <= 1, name, "from 0 to 1", getattr(self, name))
+        _require_size("radius", self.radius)
+        if self.band is not None:
+            _require_size("band", self.band)
+        require(self.order >= 1, "order", "1 or more, or inf", self.order)
+        require(self.min_rows >= 1, "min_rows", "1 or more", self.min_rows)
+        for doubt in self.accept_doubts:
+            require(doubt in DOUBTS, "an accepted doubt", f"one of {', '.join(DOUBTS)}", doubt)
+        if self.calibration.method == "theory" and (self.radius == 0 or self.order == math.inf):
+            raise ValueError("the theory calibration needs a radius above 0 and a finite order: its alpha is infinite")
+
+
+@dataclass(frozen=True)
+class Sample:
+    """The rows of one window, in columns.
+
+    `group` holds codes into `groups`, and a row with a negative code is left out. `label` and `logged` (the
+    decision in the log) hold 1, 0, or -1 for unknown. Under a label notion, unlabelled rows serve only to measure
+    label coverage. `lost_by_group` and `lost_elsewhere` count the rows of the same span that are not here.
+    """
+
+    distance: NDArray[np.floating[Any]]
+    prediction: NDArray[np.bool_]
+    group: NDArray[np.integer[Any]]
+    groups: tuple[str, ...]
+    label: NDArray[np.int8] | None = None
+    logged: NDArray[np.int8] | None = None
+    lost_by_group: NDArray[np.integer[Any]] | None = None
+    lost_elsewhere: int = 0
+
+    def __post_init__(self) -> None:
+        rows = len(self.distance)
+        for name in ("prediction", "group", "label", "logged"):
+            column = getattr(self, name)
+            if column is not None and len(column) != rows:
+                raise ValueError(f"{name} has {len(column):,} rows but distance has {rows:,}: give one value a row")
+        if not self.distance.min(initial=0) >= 0:
+            position = np.argmin(self.distance >= 0)
+            raise ValueError(
+                f"distance is NaN or negative at position {position}: "
+                "give how far each row must move to change its decision, 0 or more (inf if it cannot)"
+            )
+        groups = len(self.groups)
+        require(groups <= MAX_GROUPS, "the number of groups", f"at most {MAX_GROUPS}", groups)
+        if rows and self.group.max() >= groups:
+            raise ValueError(f"group holds a code beyond the {groups} groups")
+        if self.lost_by_group is not None and len(self.lost_by_group) != groups:
+            raise ValueError(f"lost_by_group must hold one count for each of the {groups} groups")

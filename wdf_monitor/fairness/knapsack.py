@@ -1,0 +1,87 @@
+"""The robust gap W and its inverse (Theorems 1 and 3), for many sides and radii at once.
+
+Flipping a row of a set with n rows adds 1/n to the gap and costs distance^order / N, so the worst shift takes
+rows in the order of their *price*, n × distance^order, and a part of the first one that it cannot afford.
+"""
+
+import math
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .pools import Pools
+from .terms import Floats, Ints
+
+_ROUNDING = 1e-12  # far less than one row's worth
+
+
+class Shift(NamedTuple):
+    """The worst shift of each side (rows) at each radius (columns)."""
+
+    gap: Floats
+    dual_means: Floats  # of the side's two sets, at the dual's optimum
+
+
+def worst_shift(pools: Pools, sides: Ints, radii: Floats) -> Shift:
+    """W(radius). A radius of 0 moves nothing, not even a row that lies on the boundary."""
+    if pools.order == math.inf or not radii.any():
+        used, index = np.unique(sides, return_inverse=True)
+        flipped = pools.within(used, np.broadcast_to(radii, (len(used), len(radii))))[index] * (radii > 0)
+        return Shift(pools.gap(sides[..., None], flipped), pools.rate(sides[..., None], flipped))
+
+    sides = sides[..., None].repeat(len(radii), axis=2)
+    log_budget = pools.order * np.log(radii) + math.log(pools.rows)
+
+    def log_cost(count: Ints) -> Floats:
+        total: Floats = np.logaddexp(*pools.log_cost(sides, count))
+        return total
+
+    flipped = _take_cheapest(pools, sides, lambda count: log_cost(count) <= log_budget)
+    log_price = _log_price(pools, sides, flipped).min(axis=0)
+    log_left = log_budget + np.log1p(-np.exp(log_cost(flipped) - log_budget))
+    part = np.where(log_price < np.inf, np.exp(log_left - log_price), 0)
+    log_limit = (log_price - np.log(pools.set_rows[sides])) / pools.order
+    return Shift(np.minimum(pools.gap(sides, flipped) + part, 1), pools.dual_mean(sides, flipped, log_limit))
+
+
+def radius_reaching(pools: Pools, sides: Ints, gap: float) -> float:
+    """The least radius at which some side's robust gap reaches `gap`; infinite if none ever does."""
+    target = gap - _ROUNDING
+    if pools.gap(sides).max() >= target:
+        return 0.0
+    worth, needed = 1 / pools.set_rows[sides], target - pools.gap(sides)
+    flipped = _take_cheapest(pools, sides, lambda count: (count * worth).sum(axis=0) < needed)
+    if pools.order == math.inf:
+        return float(pools.distance(sides, flipped).min())
+    log_part = np.log(gap - pools.gap(sides, flipped)) + _log_price(pools, sides, flipped).min(axis=0)
+    log_cost = np.logaddexp(np.logaddexp(*pools.log_cost(sides, flipped)), log_part)
+    return float(np.exp((log_cost.min() - math.log(pools.rows)) / pools.order))
+
+
+def _log_price(pools: Pools, sides: Ints, position: Ints) -> Floats:
+    return pools.order * np.log(pools.distance(sides, position)) + np.log(pools.set_rows[sides])
+
+
+def _take_cheapest(pools: Pools, sides: Ints, fits: Callable[[Ints], NDArray[np.bool_]]) -> Ints:
+    """How many rows each pool gives when a side takes them cheapest first for as long as the counts `fits`.
+
+    The two pools are never merged. Each step looks at the middle undecided row of both. If the cheaper fits along
+    with all that is before either, it is taken; if not, the dearer is out of reach. That halves one of the ranges.
+    """
+    weight = pools.set_rows[sides] ** (1 / pools.order)
+    weight /= weight.max(axis=0)
+    low, high = np.zeros_like(sides), pools.movable[sides]
+    cheaper: NDArray[Any] = np.empty(sides.shape, dtype=bool)
+    while (undecided := low < high).any():
+        middle = (low + high) >> 1
+        price = pools.distance(sides, middle) * weight
+        np.less_equal(price[0], price[1], out=cheaper[0])
+        np.logical_not(cheaper[0], out=cheaper[1])
+        probed = cheaper & undecided
+        taken = fits(middle + probed) & (probed[0] | probed[1])
+        np.copyto(low, middle + 1, where=probed & taken)
+        # When the dearer pool's count is already known, a failure can only be the cheaper row's.
+        np.copyto(high, middle, where=~(taken | (cheaper & undecided[::-1])))
+    return low

@@ -1,0 +1,42 @@
+"""The vocabulary of a certificate: notions, statuses, doubts and calibration methods."""
+
+from typing import Literal, get_args
+
+import numpy as np
+from numpy.typing import NDArray
+
+Floats = NDArray[np.float64]
+Ints = NDArray[np.intp]
+
+Notion = Literal["demographic_parity", "equal_opportunity", "predictive_equality", "equalized_odds"]
+Status = Literal["violated", "insufficient_data", "certified", "unverified", "fragile", "inconclusive"]
+Doubt = Literal[
+    "model_mismatch",
+    "rows_lost",
+    "selective_labels",
+    "one_decision",
+    "estimated_distances",
+    "unproven_calibration",
+    "stale",
+]
+Method = Literal["finite_sample", "asymptotic", "fixed", "theory"]
+
+NOTIONS: tuple[Notion, ...] = get_args(Notion)
+STATUSES: tuple[Status, ...] = get_args(Status)
+DOUBTS: tuple[Doubt, ...] = get_args(Doubt)
+METHODS: tuple[Method, ...] = get_args(Method)
+
+MAX_GROUPS = 64
+
+# A notion compares the groups once for each of these labels. None stands for all of a group's rows.
+COMPARED_LABELS: dict[Notion, tuple[int | None, ...]] = {
+    "demographic_parity": (None,),
+    "equal_opportunity": (1,),
+    "predictive_equality": (0,),
+    "equalized_odds": (1, 0),
+}
+
+
+def needs_labels(notion: Notion) -> bool:
+    """Whether the notion compares rows by their true outcome."""
+    return None not in COMPARED_LABELS[notion]
