@@ -1,0 +1,43 @@
+"""What every engine does."""
+
+from dataclasses import dataclass
+from typing import Literal, Protocol
+
+import numpy as np
+from numpy.typing import NDArray
+
+from wdf_monitor.distance.metric import Metric
+from wdf_monitor.model import Features, Model
+
+Guarantee = Literal["proven", "estimated"]
+
+
+class NeverFlipsError(Exception):
+    """No movable feature affects the decision, so no engine can do better."""
+
+
+@dataclass(frozen=True)
+class Found:
+    """An engine's result for some rows."""
+
+    distance: NDArray[np.float64]
+    #: The rows whose distance is a cautious value, because the engine did not converge or ran out of budget.
+    unfinished: NDArray[np.bool_]
+    #: The decision by the engine's own reading of the graph: 1 favourable, -1 not, 0 if rounding could give either.
+    #: None from an engine that only calls the graph.
+    side: NDArray[np.int8] | None = None
+    #: If asked for, a step (see `Metric`) to or just past the boundary; NaN where there is none. The gauge confirms it.
+    step: NDArray[np.float64] | None = None
+
+
+class Engine(Protocol):
+    """A way to find distances. It keeps no state between calls, so a row's result does not depend on its batch."""
+
+    #: Ends the sentence "The engine ...", for `check`.
+    summary: str
+
+    def __init__(self, model: Model, metric: Metric, probes: Features) -> None:
+        """Raises `UnreadableError` if the model is not of its kind. `probes` are rows that the model can score."""
+
+    def measure(self, features: Features, decision: NDArray[np.bool_], *, nearest: bool) -> Found:
+        """Takes a few thousand rows at most, all of which onnxruntime has scored, with its decisions."""

@@ -1,0 +1,66 @@
+"""The ground metric: a norm over the movable features, each divided by its scale."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from wdf_monitor.model.features import Array
+
+
+@dataclass(frozen=True)
+class Metric:
+    """Arrays run over the model's numeric features. A *step* is a move of the movable ones, in units of their scales."""
+
+    scale: NDArray[np.float64]
+    movable: NDArray[np.bool_]
+    integer: NDArray[np.bool_]
+    norm: float
+    max_distance: float
+
+    @property
+    def units(self) -> Array:
+        """The scales of the movable features."""
+        return self.scale[self.movable]
+
+    def length(self, steps: Array) -> Array:
+        """The norm along the last axis."""
+        return _norm(steps, self.norm)
+
+    def dual_length(self, gradients: Array) -> Array:
+        """The most that a step of length 1 can add to a linear function."""
+        return _norm(gradients, math.inf if self.norm == 1 else 1 / (1 - 1 / self.norm))
+
+    def steepest(self, gradients: Array) -> Array:
+        """The step of length 1 that adds the most to a linear function; no step if its gradient is 0."""
+        size = np.abs(gradients)
+        if self.norm == 1:
+            shares = np.arange(size.shape[-1]) == size.argmax(axis=-1)[..., None]
+        else:
+            shares = _shares(size, size.max(axis=-1)) ** (1 / (self.norm - 1))
+        steps = np.sign(gradients) * shares
+        return _shares(steps, self.length(steps))
+
+    def moved(self, numbers: Array, steps: Array) -> Array:
+        """Rows after their steps. A missing value stays missing."""
+        points = numbers.copy()
+        points[:, self.movable] += steps * self.units
+        return points
+
+    def steps(self, numbers: Array, points: Array) -> Array:
+        """The steps that take rows to points."""
+        return np.asarray(np.nan_to_num((points - numbers)[:, self.movable] / self.units))
+
+
+def _shares(values: Array, totals: Array) -> Array:
+    return np.asarray(values / np.where(totals > 0, totals, 1)[..., None])
+
+
+def _norm(vectors: Array, order: float) -> Array:
+    size = np.abs(vectors)
+    largest = size.max(axis=-1, initial=0.0)
+    if math.isinf(order):
+        return np.asarray(largest)
+    # Dividing by the largest entry keeps a high order from overflowing.
+    return np.asarray(largest * (_shares(size, largest) ** order).sum(axis=-1) ** (1 / order))

@@ -1,0 +1,34 @@
+"""What a model takes: its features, and rows of their values."""
+
+from dataclasses import dataclass
+from typing import Any, Literal
+
+import numpy as np
+from numpy.typing import NDArray
+
+Array = NDArray[Any]
+Kind = Literal["float", "integer", "text"]
+
+
+@dataclass(frozen=True)
+class Feature:
+    """One input column. It `accepts_missing` if the graph imputes or routes a NaN there."""
+
+    name: str
+    kind: Kind
+    accepts_missing: bool
+
+
+@dataclass(frozen=True)
+class Features:
+    """Rows of values: the numeric and the text features, each in the model's order. NaN is a missing value."""
+
+    numbers: NDArray[np.float64]
+    text: tuple[Array, ...] = ()
+
+    def __len__(self) -> int:
+        return len(self.numbers)
+
+    def take(self, index: Array | slice) -> "Features":
+        """The rows at some positions, under a mask, or in a slice."""
+        return Features(self.numbers[index], tuple(column[index] for column in self.text))

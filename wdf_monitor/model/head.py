@@ -1,0 +1,246 @@
+"""The output side of a graph: which raw scores the decision cuts, where, and which way round.
+
+The decision is followed backwards, through the label, the comparison and the link function, until it is a set of
+inequalities on the outputs of the model's core: a dense layer, a tree ensemble or a kernel machine.
+"""
+
+import math
+from collections import defaultdict
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+
+import numpy as np
+
+from wdf_monitor.model.graph import CLASSIFIERS, Node, UnreadableError
+from wdf_monitor.model.labels import COMPARISONS, Choice, read_choice
+from wdf_monitor.model.layout import Layout, Place, Stage, rounding_unit
+from wdf_monitor.model.outputs import Rule
+
+#: onnxruntime's sigmoid and softmax are approximations, this close to the true probability.
+LINK_ERROR = 5e-7
+_LINKS = {"Sigmoid": "LOGISTIC", "Softmax": "SOFTMAX", "LogSoftmax": "LOG_SOFTMAX"}
+
+
+@dataclass(frozen=True)
+class Cut:
+    """A weighted sum of columns. It surely passes above `high` and surely fails below `low`; rounding decides between.
+
+    A classifier's scores before its `post_transform` are no tensor of the graph, so the name of its label output
+    stands for them. They have a column for each class, or one that grows towards the second of two classes.
+    """
+
+    terms: dict[Place, float]
+    low: float
+    high: float
+
+    def reversed(self) -> "Cut":
+        return Cut({place: -weight for place, weight in self.terms.items()}, -self.high, -self.low)
+
+    def replacing(self, tensor: str, terms: Iterable[tuple[Place, float]], shift: float, error: float) -> "Cut":
+        """The same cut, where the tensor's part of the sum equals these terms plus `shift`, to within `error`."""
+        total: dict[Place, float] = defaultdict(float, {at: it for at, it in self.terms.items() if at[0] != tensor})
+        for place, weight in terms:
+            total[place] += weight
+        return Cut({at: it for at, it in total.items() if it}, self.low - shift - error, self.high - shift + error)
+
+    def on(self, tensor: str) -> dict[int, float]:
+        return {column: weight for (name, column), weight in self.terms.items() if name == tensor}
+
+
+def read_head(layout: Layout, rule: Rule) -> list[Cut]:
+    """The cuts that all pass exactly when the decision is favourable: one, or one for each rival class."""
+    if rule.label and rule.by_label:
+        choice = read_choice(layout, rule.label)
+        if choice is None:
+            raise UnreadableError("its label is computed in a way that is not understood")
+        cuts = _label_cuts(layout, choice, rule.classes[rule.positive])
+    else:
+        cuts = _score_cuts(layout, rule, rule.tensors[-1])
+    return [_push_back(layout, cut) for cut in cuts]
+
+
+def _wins(tensor: str, winner: int, width: int) -> list[Cut]:
+    rivals = (rival for rival in range(width) if rival != winner)
+    return [Cut({(tensor, winner): 1.0, (tensor, rival): -1.0}, 0.0, 0.0) for rival in rivals]
+
+
+def _score_cuts(layout: Layout, rule: Rule, tensor: str) -> list[Cut]:
+    if rule.threshold is None and rule.width > 1:
+        return _wins(tensor, rule.column, rule.width)
+    dtype = layout.values[tensor].dtype
+    level = rule.natural_cut if rule.threshold is None else float(dtype.type(rule.threshold))
+    if rule.width == 1 and rule.positive == 0:
+        error = rounding_unit(dtype) if rule.probabilities else 0.0
+        level -= 2 * rule.natural_cut
+        return [Cut({(tensor, 0): -1.0}, level - error, level + error)]
+    return [Cut({(tensor, rule.column): 1.0}, level, level)]
+
+
+def _label_cuts(layout: Layout, choice: Choice, favourable: object) -> list[Cut]:
+    node, (outcome, *others) = choice.node, np.flatnonzero(choice.labels == favourable).tolist()
+    if others:
+        raise UnreadableError("several of its outcomes are given the favourable label")
+    if node.op == "ArgMax":
+        return _wins(node.inputs[0], outcome, len(choice.labels))
+    if node.op in CLASSIFIERS:
+        width, level = _classifier(node).width, _classifier(node).level
+        if width > 1:
+            return _wins(node.outputs[0], outcome, width)
+        yes = Cut({(node.outputs[0], 0): 1.0}, level, level)
+    elif node.op in COMPARISONS:
+        left, right = ((name, 0) for name in node.inputs)
+        yes = Cut({left: 1.0}, 0.0, 0.0).replacing("", [(right, -1.0)], 0.0, 0.0)
+        yes = yes if node.op.startswith("Greater") else yes.reversed()
+    else:
+        level = node.get("threshold", 0.0) if node.op == "Binarizer" else 0.5
+        yes = Cut({(node.inputs[0], 0): 1.0}, level, level)
+    return [yes if outcome else yes.reversed()]
+
+
+@dataclass(frozen=True)
+class _Scores:
+    """How a classifier operator turns its raw scores into its two outputs."""
+
+    #: The number of raw scores. The label is the class of the greatest, or the second class if one is above `level`.
+    width: int
+    level: float = 0.0
+    #: For each column of the score output, the raw score that goes into `post_transform`, and its sign.
+    columns: tuple[tuple[int, float], ...] = ()
+    #: Whether the first of two columns is minus the second.
+    mirrored: bool = False
+
+
+def _linear_scores(node: Node) -> _Scores:
+    intercepts = node.get("intercepts", [])
+    if not intercepts:
+        raise UnreadableError("its LinearClassifier has no intercepts")
+    if len(intercepts) == 1:
+        return _Scores(1)
+    rows = np.column_stack([np.reshape(node.get("coefficients"), (len(intercepts), -1)), intercepts])
+    mirrored = len(rows) == 2 and bool((rows[0] == -rows[1]).all())
+    return _Scores(len(rows), columns=tuple((column, 1.0) for column in range(len(rows))), mirrored=mirrored)
+
+
+def _svm_scores(node: Node) -> _Scores:
+    if len(node.get("vectors_per_class", [])) != 2:
+        raise UnreadableError("its SVMClassifier is not a vote between two classes")
+    plain = not node.get("prob_a") and node.get("post_transform", "NONE") == "NONE"
+    return _Scores(1, columns=((0, 1.0), (0, -1.0)) if plain else ())
+
+
+_SCORES: dict[str, Callable[[Node], _Scores]] = {"LinearClassifier": _linear_scores, "SVMClassifier": _svm_scores}
+
+
+def _classifier(node: Node) -> _Scores:
+    if node.op not in _SCORES:
+        raise UnreadableError(f"it decides with a {node.op}")
+    return _SCORES[node.op](node)
+
+
+def _push_back(layout: Layout, cut: Cut) -> Cut:
+    for node in reversed(layout.nodes):
+        for tensor in node.outputs:
+            if cut.on(tensor) and tensor in layout.graph.varying:
+                cut = _through(layout, node, tensor, cut)
+    for tensor in {name for name, _ in cut.terms} - layout.graph.varying:
+        values = layout.values[tensor].ravel()
+        cut = cut.replacing(tensor, [], sum(float(values[at]) * it for at, it in cut.on(tensor).items()), 0.0)
+    return cut
+
+
+def _through(layout: Layout, node: Node, tensor: str, cut: Cut) -> Cut:
+    """The cut in terms of the node's inputs, or unchanged if the node belongs to the core."""
+    weights = cut.on(tensor)
+    if node.op in CLASSIFIERS:
+        return cut if tensor == node.outputs[0] else _through_classifier(node, cut)
+    if node.op in _LINKS and (node.op == "Sigmoid" or _spans_the_row(layout, node)):
+        operands = [((node.inputs[0], column), 1.0) for column in range(layout.width(tensor))]
+        return _through_link(_LINKS[node.op], tensor, operands, cut, mirrored=False)
+    if (places := layout.sources(tensor)) is not None:
+        return cut.replacing(tensor, [(places[column], weight) for column, weight in weights.items()], 0.0, 0.0)
+    if node.op == "Normalizer" and node.get("norm") == "L1" and _sums_to_one(layout.origin(node.inputs[0])):
+        terms = [((node.inputs[0], column), weight) for column, weight in weights.items()]
+        return cut.replacing(tensor, terms, 0.0, 3 * LINK_ERROR * sum(map(abs, weights.values())))
+    if found := layout.stages(node):
+        return _through_arithmetic(layout, tensor, *found, cut)
+    return cut
+
+
+def _spans_the_row(layout: Layout, node: Node) -> bool:
+    shape = layout.values[node.inputs[0]].shape
+    return bool(shape[node.get("axis", -1)] == math.prod(shape))
+
+
+def _sums_to_one(node: Node | None) -> bool:
+    link = node.get("post_transform", _LINKS.get(node.op)) if node else None
+    return link == "SOFTMAX" or bool(link == "LOGISTIC" and node and node.op in _SCORES and _classifier(node).mirrored)
+
+
+def _magnitude(layout: Layout, tensor: str) -> float:
+    """The most that a tensor's values can be in size: finite only for probabilities, and arithmetic on them."""
+    node = layout.graph.producer.get(tensor)
+    if node is None:
+        return math.inf
+    if node.get("post_transform", _LINKS.get(node.op)) in ("LOGISTIC", "SOFTMAX") or node.op == "Normalizer":
+        return 1.0
+    if (places := layout.sources(tensor)) is not None:
+        return max(_magnitude(layout, name) for name in {name for name, _ in places})
+    operand, stages = layout.stages(node) or ("", [])
+    size = _magnitude(layout, operand)
+    for stage in stages if math.isfinite(size) else []:
+        size = size * float(np.abs(stage.gain).max()) + float(np.abs(stage.shift).max())
+    return size
+
+
+def _through_arithmetic(layout: Layout, tensor: str, operand: str, stages: list[Stage], cut: Cut) -> Cut:
+    size = _magnitude(layout, operand)
+    if stages and not math.isfinite(size):
+        return cut  # arithmetic on raw scores belongs to the core, whose reader bounds its rounding
+    gain, shift, error = np.ones(layout.width(tensor)), np.zeros(layout.width(tensor)), np.zeros(layout.width(tensor))
+    for stage in stages:
+        gain, shift = gain * stage.gain, shift * stage.gain + stage.shift
+        error = error * np.abs(stage.gain) + rounding_unit(stage.dtype) * (np.abs(gain) * size + np.abs(shift))
+    columns, weights = list(cut.on(tensor)), np.array(list(cut.on(tensor).values()))
+    terms = zip([(operand, column) for column in columns], (weights * gain[columns]).tolist(), strict=True)
+    return cut.replacing(tensor, terms, float(weights @ shift[columns]), float(np.abs(weights) @ error[columns]))
+
+
+def _through_classifier(node: Node, cut: Cut) -> Cut:
+    scores, link = _classifier(node), node.get("post_transform", "NONE")
+    if not scores.columns:
+        raise UnreadableError(f"the scores of its {node.op} cannot be mapped back exactly")
+    operands = [((node.outputs[0], column), sign) for column, sign in scores.columns]
+    if link != "NONE":
+        return _through_link(link, node.outputs[1], operands, cut, mirrored=scores.mirrored)
+    terms = [(operands[column][0], operands[column][1] * it) for column, it in cut.on(node.outputs[1]).items()]
+    return cut.replacing(node.outputs[1], terms, 0.0, 0.0)
+
+
+def _through_link(link: str, tensor: str, operands: list[tuple[Place, float]], cut: Cut, *, mirrored: bool) -> Cut:
+    """Maps a cut on probabilities back to the scores that went into the link function."""
+    weights = cut.on(tensor)
+    if link not in _LINKS.values() or len(weights) < len(cut.terms):
+        raise UnreadableError(f"its decision is not a cut on the scores before its {link.lower()} function")
+    contest = sorted(weights.values()) == [-1, 1] and cut.low == cut.high == 0
+    if contest and (link != "LOGISTIC" or mirrored):  # the order of the scores survives, but for near ties
+        terms = [(operands[column][0], operands[column][1] * weight) for column, weight in weights.items()]
+        return cut.replacing(tensor, terms, 0.0, 8 * LINK_ERROR)
+    if len(weights) == 2 == len(operands) and (link == "SOFTMAX" or mirrored):  # the first is 1 minus the second
+        second = [((tensor, 1), weights[1] - weights[0])]
+        cut = cut.replacing(tensor, second, weights[0], 2 * LINK_ERROR * abs(weights[0]))
+        weights = cut.on(tensor)
+    if len(weights) != 1 or (link != "LOGISTIC" and len(operands) != 2):
+        raise UnreadableError("its decision cuts a probability that depends on several scores")
+    ((column, weight),) = weights.items()
+    low, high = sorted((cut.low / weight, cut.high / weight))
+    if link == "LOG_SOFTMAX":
+        low, high = math.exp(min(low, 1)), math.exp(min(high, 1))
+    rival = [] if link == "LOGISTIC" else [(operands[1 - column][0], -operands[1 - column][1])]
+    above = Cut({}, _logit(low - LINK_ERROR), _logit(high + LINK_ERROR)).replacing("", [operands[column], *rival], 0, 0)
+    return above if weight > 0 else above.reversed()
+
+
+def _logit(probability: float) -> float:
+    if 0 < probability < 1:
+        return math.log(probability / (1 - probability))
+    return math.inf if probability >= 1 else -math.inf
