@@ -1,0 +1,188 @@
+"""Columns of raw values to a batch: the rules that are the same in every format."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from wdf_monitor.arrays import Array, Bools, Floats, Keys
+from wdf_monitor.batch import MAX_RECORD_BYTES, Batch, Layout, Reason, reason_code
+from wdf_monitor.formats import cells, identifiers
+from wdf_monitor.formats.cells import ABSENT, AMBIGUOUS, CONTAINERS, NOT_A_NUMBER, Column, marked
+from wdf_monitor.formats.names import numeric_features, text_features
+from wdf_monitor.formats.times import to_times
+
+BATCH_ROWS = 4096
+TOO_LARGE = f"the record is over {MAX_RECORD_BYTES >> 20} MiB; leave out the fields that the monitor does not read"
+NOT_UTF8 = "this is not UTF-8 text; save it as UTF-8"
+
+_NUMBER_FAULTS: tuple[tuple[float, Reason, str], ...] = (
+    (ABSENT, "missing_feature", "is missing; log every feature of the model, with null for an unknown value"),
+    (NOT_A_NUMBER, "not_a_number", "is not a number; write the bare number, or nothing if it is unknown"),
+    (AMBIGUOUS, "not_a_number", "is ambiguous, as its mark could set off decimals or thousands; write it like 1234.5"),
+)
+
+
+@dataclass(frozen=True)
+class Origin:
+    """Where records come from."""
+
+    name: str = ""  # for messages
+    identity: int = 0  # if not 0, a record without an id is keyed by this and its position
+
+    def say(self, message: str, place: str = "") -> str:
+        where = ", ".join(filter(None, (self.name, place)))
+        return f"{where}: {message}" if where else message
+
+
+class Rejections:
+    """The first fault of each record in a batch, and a message for the first of each kind."""
+
+    def __init__(self, origin: Origin, unit: str, positions: Sequence[int]) -> None:
+        self.origin, self.unit, self.positions = origin, unit, positions
+        self.codes = np.zeros(len(positions), np.int8)
+        self.problems: dict[Reason, str] = {}
+
+    def add(self, row: int, reason: Reason, message: str) -> None:
+        if not self.codes[row]:
+            self.codes[row] = reason_code(reason)
+            if reason not in self.problems:
+                self.problems[reason] = self.origin.say(message, f"{self.unit} {self.positions[row]}")
+
+    def add_all(self, rows: Bools, reason: Reason, message: str) -> None:
+        if rows.any() and (fresh := rows & (self.codes == 0)).any():
+            self.add(int(fresh.argmax()), reason, message)
+            self.codes[fresh] = reason_code(reason)
+
+
+def unread(codes: Array) -> Bools:
+    """The records of which nothing is known."""
+    found: Bools = (codes == reason_code("unreadable")) | (codes == reason_code("too_large"))
+    return found
+
+
+def _absent(values: Column) -> Bools:
+    return np.array([value is ABSENT for value in values], bool)
+
+
+def _refuse_containers(name: str, values: Column, rejections: Rejections) -> None:
+    if not set(map(type, values)).isdisjoint(CONTAINERS):
+        rows = np.array([isinstance(value, CONTAINERS) for value in values])
+        rejections.add_all(rows, "unreadable", f"{name!r} holds a list or an object; write a single value")
+
+
+def _identify(name: str | None, fields: Mapping[str, Column], rejections: Rejections) -> tuple[list[bytes], Keys]:
+    if name is None or name not in fields:
+        return [], np.zeros(len(rejections.codes), np.uint64)
+    _refuse_containers(name, fields[name], rejections)
+    ids = identifiers.spell_ids(fields[name])
+    for row in np.flatnonzero(unread(rejections.codes)):
+        ids[row] = b""
+    return ids, identifiers.to_keys(ids)
+
+
+def _featureless(numbers: Floats, text: Sequence[Column]) -> Bools:
+    """The records without one feature value. Beside numbers that are all missing, "NA" in a text is no value."""
+    empty: Bools = np.isnan(numbers).all(axis=1)
+    if empty.any():
+        empty &= ~(marked(numbers, NOT_A_NUMBER) | marked(numbers, AMBIGUOUS)).any(axis=1)
+    for values in text:
+        for row in np.flatnonzero(empty):
+            empty[row] = cells.is_blank(values[row]) if numbers.size else not cells.to_text(values[row])
+    return empty
+
+
+def _late(layout: Layout, numbers: Floats, text: Sequence[Column], fields: Mapping[str, Column], rows: Bools) -> Bools:
+    """Which of these featureless records with an id or subject bring a label or attribute.
+
+    A blank one counts only where there is no place for features, as in a file of labels of which some are still due.
+    """
+    bare = marked(numbers, ABSENT).all(axis=1)
+    for values in text:
+        bare &= _absent(values)
+    waiting, is_bare = np.flatnonzero(rows).tolist(), bare.tolist()
+    for name in (*layout.categorical, *layout.binned):
+        if values := fields.get(name, ()):
+            waiting = [r for r in waiting if values[r] is ABSENT or (not is_bare[r] and cells.is_blank(values[r]))]
+    late = rows.copy()
+    late[waiting] = False
+    return late
+
+
+def _check_numbers(layout: Layout, numbers: Floats, wanted: Bools, rejections: Rejections) -> None:
+    for mark, reason, fault in _NUMBER_FAULTS:
+        faulty = marked(numbers, mark)
+        rows = faulty.any(axis=1) & wanted & (rejections.codes == 0)
+        if rows.any():
+            name = numeric_features(layout)[faulty[rows.argmax()].argmax()]
+            rejections.add_all(rows, reason, f"{name!r} {fault}")
+
+
+def _plain(numbers: Floats) -> Floats:
+    numbers[np.isnan(numbers)] = np.nan
+    return numbers
+
+
+def _texts(name: str, values: Column, wanted: Bools, rejections: Rejections) -> Array:
+    try:
+        return np.array(list(map(str.strip, values)), object)
+    except TypeError:
+        _, reason, fault = _NUMBER_FAULTS[0]
+        rejections.add_all(_absent(values) & wanted, reason, f"{name!r} {fault}")
+        _refuse_containers(name, values, rejections)
+        return np.array(list(map(cells.to_text, values)), object)
+
+
+def assemble(
+    layout: Layout,
+    numbers: Floats,
+    text: Sequence[Column],
+    fields: Mapping[str, Column],
+    rejections: Rejections,
+    time: Floats | None = None,
+) -> Batch:
+    """Judge the records and build their batch.
+
+    `numbers` and `text` are the features and `fields` the rest, with ABSENT where a record lacks one. `time` is
+    for a format that has timestamps of its own.
+    """
+    ids, key = _identify(layout.id, fields, rejections)
+    _, subject = _identify(layout.subject, fields, rejections)
+    arrow_ids: Any = identifiers.to_arrow(ids, key) if key.any() else None
+
+    wanted = np.ones(len(key), bool)
+    if not numbers.size or np.isnan(numbers).any():
+        empty = _featureless(numbers, text)
+        wanted = ~_late(layout, numbers, text, fields, empty & ((key != 0) | (subject != 0)))
+        advice = "log the model's features or, for a late label or attribute, an id and the value"
+        rejections.add_all(empty & wanted, "missing_feature", f"the record has no features; {advice}")
+        _check_numbers(layout, numbers, wanted, rejections)
+        _plain(numbers)
+    texts = tuple(_texts(*feature, wanted, rejections) for feature in zip(text_features(layout), text, strict=True))
+
+    if time is None and layout.timestamp in fields:
+        time, problem = to_times(fields[layout.timestamp])
+        if problem:
+            rejections.add_all(marked(time, NOT_A_NUMBER), "bad_timestamp", f"in {layout.timestamp!r}, {problem}")
+            _plain(time)
+
+    if rejections.origin.identity and not key.all():
+        rows = np.flatnonzero(key == 0)
+        key[rows] = identifiers.position_keys(rejections.origin.identity, [rejections.positions[row] for row in rows])
+
+    categorical = {name: cells.to_categories(fields[name]) for name in layout.categorical if name in fields}
+    binned = {name: _plain(cells.to_numbers(fields[name])) for name in layout.binned if name in fields}
+    return Batch(
+        rejected=rejections.codes,
+        has_features=wanted & ~unread(rejections.codes),
+        numbers=numbers,
+        text=texts,
+        key=key,
+        ids=arrow_ids,
+        subject=subject,
+        time=np.full(len(key), np.nan) if time is None else time,
+        categorical={name: column for name, column in categorical.items() if column.values},
+        binned={name: column for name, column in binned.items() if not np.isnan(column).all()},
+        problems=rejections.problems,
+    )

@@ -1,0 +1,61 @@
+"""Ids and subjects, and the 64-bit keys that stand for them."""
+
+import re
+from collections.abc import Sequence
+from itertools import accumulate
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+from xxhash import xxh3_64_intdigest
+
+from wdf_monitor.arrays import Keys
+from wdf_monitor.formats.cells import Column, is_blank, to_text
+from wdf_monitor.values import BLANKS
+
+_WHOLE = re.compile(r"(-?(?:0|[1-9]\d*))[.,]0+", re.ASCII)
+_LONGEST_BLANK = max(map(len, BLANKS))
+
+
+def _spell(value: Any) -> str:
+    if isinstance(value, float) and value.is_integer():
+        return str(int(value))
+    text = to_text(value)
+    if whole := _WHOLE.fullmatch(text):  # a data frame writes 17.0 once a column of integers has a gap
+        return whole[1]
+    return "" if is_blank(text) else text
+
+
+def spell_ids(values: Column) -> list[bytes]:
+    """Each id in its one spelling, empty where there is none. The commonest forms skip the general rule."""
+    return [
+        value.strip().encode()
+        if type(value) is str and len(value.strip()) > _LONGEST_BLANK and "." not in value and "," not in value
+        else (str(value) if type(value) is int else _spell(value)).encode()
+        for value in values
+    ]
+
+
+def to_keys(ids: Sequence[bytes]) -> Keys:
+    return np.array([xxh3_64_intdigest(text) or 1 if text else 0 for text in ids], np.uint64)
+
+
+def key_of(id: str) -> int:
+    """The key that a batch gives to this id or subject; 0 for a blank one.
+
+    >>> key_of("17") == key_of(" 17.0") != key_of("017")
+    True
+    """
+    return int(to_keys(spell_ids([id]))[0])
+
+
+def position_keys(origin: int, positions: Sequence[int]) -> Keys:
+    """Keys for records that have only their place in a file to tell them apart."""
+    return np.array([xxh3_64_intdigest(b"%d" % position, origin) or 1 for position in positions], np.uint64)
+
+
+def to_arrow(ids: Sequence[bytes], keys: Keys) -> Any:
+    """A string array, null where there is no id. Built from buffers because `pyarrow.array` imports pandas."""
+    offsets = np.fromiter(accumulate(map(len, ids), initial=0), np.int32, len(ids) + 1)
+    buffers = (np.packbits(keys != 0, bitorder="little"), offsets, b"".join(ids))
+    return pa.Array.from_buffers(pa.string(), len(ids), [pa.py_buffer(buffer) for buffer in buffers])

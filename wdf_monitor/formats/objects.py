@@ -1,0 +1,122 @@
+"""Parsed JSON objects to a batch, by way of rows that have a slot for each field."""
+
+from collections.abc import Callable, Sequence
+from functools import lru_cache
+from operator import itemgetter
+from typing import Any
+
+import numpy as np
+
+from wdf_monitor.batch import Batch, Layout
+from wdf_monitor.errors import InputError
+from wdf_monitor.formats import names
+from wdf_monitor.formats.assembly import Origin, Rejections, assemble
+from wdf_monitor.formats.cells import ABSENT, Column, to_numbers
+
+Slots = list[Any]
+
+
+class Shape:
+    """The slots of a row. A batch is one flat list of such rows, which is far cheaper than a list for each field.
+
+    A name has one slot. One that is both a feature and an attribute has a second, for the record that gives the
+    model `"features": {"sex": 1}` and the monitor `"sex": "F"`. Slots follow `order`, which may name other fields too.
+    """
+
+    def __init__(self, layout: Layout, order: Sequence[str] = ()) -> None:
+        self.layout = layout
+        self.wanted = names.all_fields(layout)
+        self.slots = {name: slot for slot, name in enumerate(dict.fromkeys((*order, *self.wanted)))}
+        self._others = names.other_fields(layout)
+        shared = [name for name in self._others if name in layout.features]
+        self._outer = {name: slot for slot, name in enumerate(shared, len(self.slots))}
+        self.width = len(self.slots) + len(shared)
+        self.blank = (ABSENT,) * self.width
+
+        numeric = [self.slots[name] for name in names.numeric_features(layout)]
+        self._not_numeric = sorted(set(range(self.width)) - set(numeric), reverse=True)
+        self._model_order = None if numeric == sorted(numeric) else np.argsort(np.argsort(numeric))
+        self._text = [self.slots[name] for name in names.text_features(layout)]
+        self._plan = lru_cache(maxsize=64)(self._make_plan)
+
+    def _make_plan(self, keys: frozenset[Any]) -> tuple[list[int], Callable[[Any], Any], str | None]:
+        """For objects with these keys: the slots they fill, a getter of the values, and the key of nested features."""
+        found = [key for key in keys if isinstance(key, str)]
+        spelled = {name: found[at] for name, at in names.match(found, (*self.wanted, names.NESTED)).items()}
+        nested = None if names.NESTED in self.wanted else spelled.pop(names.NESTED, None)
+        taken = list(spelled.values())
+        getter = itemgetter(*taken) if len(taken) > 1 else lambda record: [record[key] for key in taken]
+        return [self.slots[name] for name in spelled], getter, nested
+
+    def _fill(self, row: Slots, record: dict[Any, Any]) -> Any:
+        slots, getter, nested = self._plan(frozenset(record))
+        for slot, value in zip(slots, getter(record), strict=True):
+            row[slot] = value
+        return None if nested is None else record[nested]
+
+    def _nest(self, row: Slots, nested: Any) -> bool:
+        """Add what stands under `features`. It wins for the model's inputs, and the top level for all else."""
+        outer = [(self._outer.get(name, self.slots[name]), row[self.slots[name]]) for name in self._others]
+        if isinstance(nested, dict):
+            self._fill(row, nested)
+        elif isinstance(nested, list) and len(nested) == len(self.layout.features):
+            for name, value in zip(self.layout.features, nested, strict=True):
+                row[self.slots[name]] = value
+        else:
+            return not self.layout.features
+        for slot, value in outer:
+            if value is not ABSENT and value is not None:
+                row[slot] = value
+        return True
+
+    def row(self, record: object, index: int, rejections: Rejections) -> Sequence[Any]:
+        if not isinstance(record, dict):
+            rejections.add(index, "unreadable", 'the record is not a JSON object; write it as {"name": value, ...}')
+            return self.blank
+        row = list(self.blank)
+        try:
+            nested = self._fill(row, record)
+            if nested is not None and nested != [] and not self._nest(row, nested):
+                rejections.add(index, "missing_feature", wrong_length(self.layout))
+        except InputError as error:
+            rejections.add(index, "unreadable", str(error))
+            return self.blank
+        return row
+
+    def _field(self, flat: Slots, name: str) -> Column:
+        values = flat[self.slots[name] :: self.width]
+        if name not in self._outer:
+            return values
+        outer = flat[self._outer[name] :: self.width]
+        return [inner if value is ABSENT else value for inner, value in zip(values, outer, strict=True)]
+
+    def batch(self, flat: Slots, rejections: Rejections) -> Batch:
+        """Build the batch of these rows, using the list up."""
+        count, width = len(rejections.codes), self.width
+        columns = {name: self._field(flat, name) for name in self._others}
+        fields = {name: values for name, values in columns.items() if values.count(ABSENT) < count}
+        text = [flat[slot::width] for slot in self._text]
+        for slot in self._not_numeric:
+            del flat[slot::width]
+            width -= 1
+        numbers = to_numbers(flat, width).reshape(count, width)
+        if self._model_order is not None:
+            numbers = numbers.take(self._model_order, axis=1)
+        return assemble(self.layout, numbers, text, fields, rejections)
+
+
+def wrong_length(layout: Layout) -> str:
+    return f"{names.NESTED!r} must be an object, or a list of {len(layout.features)} values in the model's order"
+
+
+plain_shape = lru_cache(maxsize=8)(Shape)
+
+
+def from_objects(records: Sequence[object], layout: Layout) -> Batch:
+    """One batch with an entry for each parsed JSON value. What is not an object is an unreadable record."""
+    shape = plain_shape(layout)
+    rejections = Rejections(Origin(), "record", range(1, len(records) + 1))
+    flat: Slots = []
+    for index, record in enumerate(records):
+        flat += shape.row(record, index, rejections)
+    return shape.batch(flat, rejections)

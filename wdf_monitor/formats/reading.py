@@ -1,0 +1,112 @@
+"""Whole files and request bodies to batches."""
+
+import io
+import shutil
+import tempfile
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from typing import IO
+
+from wdf_monitor.batch import MAX_REQUEST_BYTES, Batch, Layout, reason_code
+from wdf_monitor.errors import InputError
+from wdf_monitor.formats import names
+from wdf_monitor.formats.assembly import BATCH_ROWS, Origin
+from wdf_monitor.formats.json_records import BOM
+from wdf_monitor.formats.parts import FORMATS, Part, inflated, split
+from wdf_monitor.formats.sniffing import sniff
+
+
+class TooLargeError(InputError):
+    """A request body that is over the limit."""
+
+    def __init__(self) -> None:
+        super().__init__(f"the body is over {MAX_REQUEST_BYTES >> 20} MiB once decompressed; send smaller batches")
+
+
+def _read(parts: Iterable[Part], layout: Layout) -> Iterator[Batch]:
+    """The parts' batches, held back until one record shows that this is the right kind of data at all."""
+    batches = filter(len, (part.read(layout) for part in parts))
+    held: list[Batch] = []
+    for batch in batches:
+        held.append(batch)
+        if (batch.rejected != reason_code("unreadable")).any():
+            yield from held
+            held.clear()
+            yield from batches
+        elif sum(map(len, held)) > 2 * BATCH_ROWS:
+            break
+    if held:
+        raise InputError(f"{held[0].problems['unreadable']} (no record could be read)")
+
+
+@contextmanager
+def _opened(path: Path) -> Iterator[IO[bytes]]:
+    try:
+        with ExitStack() as stack:
+            raw: IO[bytes] = stack.enter_context(path.open("rb"))
+            if not raw.seekable():  # a pipe, such as /dev/stdin
+                pipe, raw = raw, stack.enter_context(tempfile.TemporaryFile())
+                shutil.copyfileobj(pipe, raw)
+            yield raw
+    except OSError as error:
+        raise InputError(f"{path}: cannot be read ({error.strerror}); check the path and its permissions") from None
+
+
+def read_file(path: Path | str, layout: Layout, *, progress: Callable[[int], None] | None = None) -> Iterator[Batch]:
+    """A file's records in batches of some thousands. `progress` is told how many of its bytes have been read."""
+    path, origin, empty = Path(path), Origin(str(path)), True
+    with _opened(path) as raw, inflated(raw, origin) as stream:
+        for batch in _read(split(stream, origin, "".join(path.suffixes).lower(), layout), layout):
+            empty = False
+            if progress:
+                progress(raw.tell())
+            yield batch
+        if progress:
+            progress(raw.seek(0, io.SEEK_END))
+    if empty:
+        raise InputError(origin.say("there are no records in it; check the export that wrote it"))
+
+
+def decode(data: bytes, layout: Layout, *, content_type: str | None = None) -> Iterator[Batch]:
+    """A request body's records. If the whole is unreadable or too large, that is raised before the first batch."""
+    origin, hint = Origin(), (content_type or "").lower()
+    if len(data) <= MAX_REQUEST_BYTES:
+        with inflated(io.BytesIO(data), origin) as stream:
+            data = stream.read(MAX_REQUEST_BYTES + 1)
+    if len(data) > MAX_REQUEST_BYTES:
+        raise TooLargeError
+    kind = sniff(data.removeprefix(BOM), hint)
+    if kind == "parquet":
+        from wdf_monitor.formats.parquet import expanded_size
+
+        if expanded_size(io.BytesIO(data), origin) > MAX_REQUEST_BYTES:
+            raise TooLargeError
+    parts: Iterable[Part] = split(io.BytesIO(data), origin, hint, layout)
+    if kind in ("array", "objects", "parquet"):  # damage to these shows only at their end
+        for _ in split(io.BytesIO(data), origin, hint, layout):
+            pass
+    return _read(parts, layout)
+
+
+def field_names(path: Path | str) -> tuple[list[str], list[str] | int | None]:
+    """The top-level fields of a file's first records, and the names under `features` or that list's length."""
+    path, origin = Path(path), Origin(str(path))
+    with _opened(path) as raw, inflated(raw, origin) as stream:
+        parts = split(stream, origin, "".join(path.suffixes).lower())
+        records = next(filter(None, (part.sample() for part in parts)), None)
+    if not records:
+        raise InputError(origin.say(f"no record could be read; give records as {FORMATS}"))
+    top: dict[str, None] = {}
+    inner: dict[str, None] = {}
+    length = None
+    for record in records:
+        for name, value in record.items():
+            top[name] = None
+            if names.fold(name) == names.NESTED and isinstance(value, dict):
+                inner |= dict.fromkeys(value)
+            elif names.fold(name) == names.NESTED and isinstance(value, list):
+                length = length or len(value) or None
+    if inner or length:
+        top = {name: None for name in top if names.fold(name) != names.NESTED}
+    return list(top), list(inner) or length
