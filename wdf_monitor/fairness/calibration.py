@@ -18,7 +18,8 @@ from .terms import COMPARED_LABELS, Floats, Ints, Notion
 _DUAL_GRID = 0.5 ** np.arange(1, 13)  # the values of u = λ × radius^order; fixed before the data are seen
 _RADIUS_RANGE = (1e-300, 1e300)
 _RADIUS_TOLERANCE = 1e-7
-_THINNING = np.geomspace(1e-18, 1, 7)  # reciprocals of numbers of rows, to start a search for one
+_MAX_GROWTH = 1e6  # a window that would have to grow more than this gets no advice
+_MAX_ROWS = 1e18
 
 
 class Bound:
@@ -49,7 +50,7 @@ class Bound:
             probes = probes[probes <= max(criteria.radius, probes[0])]
         passing, failing = last_passing(self._at, self._sides, criteria.epsilon, probes, _RADIUS_TOLERANCE)
         if failing == math.inf:
-            return math.inf
+            return math.inf if self.value <= criteria.epsilon else 0.0
         if passing and pools.order == math.inf and not self._inflates:
             # The bound is a step function, so it holds right up to the next row.
             used = np.unique(self._sides)
@@ -62,7 +63,7 @@ class Bound:
             lambda sides, thinning: self._at(sides, self._radius, thinning),
             self._sides,
             self._criteria.epsilon,
-            _THINNING[_THINNING >= 1e-9],
+            np.geomspace(1 / _MAX_GROWTH, 1, 7),
             tolerance=0.01,
         )
         return _round_up(self._pools.rows / thinning) if thinning else None
@@ -159,12 +160,13 @@ def rows_for(epsilon: float, notion: Notion, shares: Sequence[float], confidence
     budget = divergence_budget(risk / len(_DUAL_GRID))
 
     def margins(sides: Ints, thinning: Floats) -> Floats:
-        return largest_sum(np.full((2, 1, 1), 0.5), smallest.ravel()[sides][..., None], budget * thinning) - 1
+        return largest_sum(np.full((2, 1, 1), 0.5), smallest.ravel()[sides][..., None] / thinning, budget) - 1
 
     room = max(epsilon - _DUAL_GRID[-1], epsilon / 2)
+    sides, probes = np.arange(2 * labels).reshape(2, -1), np.geomspace(1 / _MAX_ROWS, 1, 7)
     with np.errstate(all="ignore"):
-        thinning, _ = last_passing(margins, np.arange(2 * labels).reshape(2, -1), room, _THINNING, tolerance=0.001)
-    return _round_up(1 / max(thinning, _THINNING[0]))
+        thinning, _ = last_passing(margins, sides, room, probes, tolerance=0.001)
+    return _round_up(1 / thinning if thinning else _MAX_ROWS)
 
 
 def _round_up(rows: float) -> int:

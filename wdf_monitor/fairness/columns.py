@@ -12,6 +12,7 @@ from .inputs import Calibration, Criteria, Sample, require
 from .terms import MAX_GROUPS, Notion, needs_labels
 
 _MISSING = -1
+_SMALL_CODES = 1024  # whole numbers below this are told apart by counting, with no sort
 
 
 def certify(
@@ -107,9 +108,12 @@ def _is_missing(value: Any) -> bool:
 
 def _distinct(name: str, column: NDArray[Any]) -> tuple[list[Any], NDArray[np.intp]]:
     """A column's distinct values, and each row's index into them."""
+    if column.dtype.kind in "iu" and column.size and 0 <= column.min() <= column.max() < _SMALL_CODES:
+        codes = column.astype(np.intp, copy=False)
+        present = np.bincount(codes) > 0
+        return np.flatnonzero(present).tolist(), (present.cumsum() - 1).take(codes)
     if column.dtype.kind in "biuf":
-        ordered = np.sort(column)
-        values = np.unique(np.append(ordered[:1], ordered[1:][ordered[1:] != ordered[:-1]]))
+        values = np.unique(column)
         return values.tolist(), values.searchsorted(column)
     items = column.tolist()
     try:
@@ -123,7 +127,7 @@ def _binary(name: str, values: ArrayLike) -> NDArray[np.int8]:
     column = _column(name, values)
     if column.dtype.kind in "biuf":
         missing = column != column
-        codes = (column == 1).view(np.int8) - missing
+        codes: NDArray[np.int8] = (column == 1).view(np.int8) - missing
         valid = (column == 0) | (codes != 0)
     else:
         distinct, index = _distinct(name, column)
@@ -144,8 +148,9 @@ def _groups(values: ArrayLike) -> tuple[NDArray[np.int8], tuple[str, ...]]:
     groups = sorted({name for name in names if name is not None})
     if len(groups) > MAX_GROUPS:
         raise ValueError(f"group has {len(groups):,} values, and the limit is {MAX_GROUPS}: merge or bin them")
-    codes = np.array([_MISSING if name is None else groups.index(name) for name in names], dtype=np.int8)
-    return codes[index], tuple(groups)
+    codes = [_MISSING if name is None else groups.index(name) for name in names]
+    by_row: NDArray[np.int8] = np.array(codes, dtype=np.int8).take(index)
+    return by_row, tuple(groups)
 
 
 def _group_name(value: Any) -> str:

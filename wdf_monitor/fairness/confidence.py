@@ -1,6 +1,7 @@
 """A joint confidence bound on two means of values in [0, 1], from Hoeffding's inequality in its divergence form."""
 
 import math
+from functools import lru_cache
 
 import numpy as np
 
@@ -12,6 +13,7 @@ _MAX_STEPS = 60
 _TOLERANCE = 1e-5  # of the divergence spent; the answer's error is of the order of its square
 
 
+@lru_cache
 def divergence_budget(risk: float) -> float:
     """The c that a sum of two independent Exp(1) variables passes with probability `risk`: (1 + c) e^-c = risk."""
     budget = 2 - 2 * math.log(risk)

@@ -104,6 +104,10 @@ class Sample:
             column = getattr(self, name)
             if column is not None and len(column) != rows:
                 raise ValueError(f"{name} has {len(column):,} rows but distance has {rows:,}: give one value a row")
+        for name in ("label", "logged"):
+            column = getattr(self, name)
+            if column is not None and rows and not -1 <= column.min() <= column.max() <= 1:
+                raise ValueError(f"{name} must hold only 1, 0, or -1 for unknown")
         if not self.distance.min(initial=0) >= 0:
             position = np.argmin(self.distance >= 0)
             raise ValueError(

@@ -32,7 +32,8 @@ class Pools:
 
         # One flat array, so that many pools can be read at once. Each ends in an infinite distance of its own.
         self._start = np.cumsum(lengths + 1) - (lengths + 1)
-        self._distance = np.full(lengths.sum() + len(lengths), np.inf)
+        self._distance = np.empty(lengths.sum() + len(lengths))
+        self._distance[self._start + lengths] = np.inf
         self._sorted: list[Floats] = []
         for start, length, pieces in zip(self._start, lengths, tally.distances(), strict=True):
             pool = self._distance[start : start + length]
@@ -50,13 +51,16 @@ class Pools:
     def _sum_costs(self) -> None:
         """Running sums of each pool's costs: plain where they fit a float, as summing logarithms is far slower."""
         self._in_logs = self.order * max(-math.log(self.nearest), math.log(self.farthest)) > _MAX_LOG_POWER
-        self._cost = np.full_like(self._distance, -np.inf if self._in_logs else 0)
+        self._cost = np.empty_like(self._distance)
+        self._cost[self._start] = -np.inf if self._in_logs else 0
         for start, pool in zip(self._start, self._sorted, strict=True):
             sums = self._cost[start + 1 : start + 1 + len(pool)]
             if self._in_logs:
                 np.logaddexp.accumulate(self.order * np.log(pool), out=sums)
             else:
-                np.cumsum(pool**self.order, out=sums)
+                sums[:] = pool
+                sums **= self.order
+                np.cumsum(sums, out=sums)
 
     @staticmethod
     def of_sets(sides: Ints) -> Ints:

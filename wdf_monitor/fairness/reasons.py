@@ -30,17 +30,20 @@ class Reasons:
         if criteria.reference_group not in (None, *tally.groups):
             return f"The reference group {criteria.reference_group} has no rows."
         group, label = tally.sets[set_rows.argmin()]
-        fewest, others = int(set_rows.min()), int((set_rows < criteria.min_rows).sum()) - 1
+        fewest, short = int(set_rows.min()), int((set_rows < criteria.min_rows).sum())
         return (
             f"The group {tally.groups[group]} has {fewest:,} {'row' if fewest == 1 else 'rows'}"
             f"{'' if label is None else f' with label {label}'}, under the minimum of {criteria.min_rows:,}"
-            f"{f', which {others} more of the compared sets also miss' if others > 1 else ''}"
-            f"{', which one more of the compared sets also misses' if others == 1 else ''}."
+            f"{f' ({short} of the {len(set_rows)} sets compared are too small)' if short > 1 else ''}."
         )
 
     def within_bound(self, side: Ints, bound: float) -> str:
+        calibration = self._criteria.calibration
+        basis = f"At {100 * calibration.confidence:.10g}% confidence"
+        if calibration.method == "fixed":
+            basis = f"With alpha fixed at {calibration.alpha:g}"
         return (
-            f"At {100 * self._criteria.calibration.confidence:.10g}% confidence, {self._shift} takes no gap above "
+            f"{basis}, {self._shift} takes no gap above "
             f"{self._figure(bound)} ({self._sets(side)}), which is within {self._limit}."
         )
 

@@ -9,7 +9,7 @@ from .terms import Floats, Ints
 Bounds = Callable[[Ints, Floats], Floats]  # the bound of each side (rows) at each value (columns)
 
 _SIDES_AT_ONCE = 8
-_PROBES = 32  # a call on a small array costs little more than on one number, so each tries many values
+_PROBES = 64  # a call on a small array costs little more than on one number, so each tries many values
 
 
 def last_passing(bounds: Bounds, sides: Ints, epsilon: float, probes: Floats, tolerance: float) -> tuple[float, float]:

@@ -1,0 +1,86 @@
+"""The method worked out row by row and side by side, with general solvers and none of the package's code."""
+
+from itertools import permutations
+from typing import NamedTuple
+
+import numpy as np
+from scipy.optimize import brentq, linprog, minimize_scalar
+from scipy.special import rel_entr
+
+LABELS = {"demographic_parity": [None], "equal_opportunity": [1], "predictive_equality": [0], "equalized_odds": [1, 0]}
+
+
+class Side(NamedTuple):
+    moves: tuple  # for each of the two sets, how far each row must move to raise the gap
+    settled: tuple  # whether it raises the gap already
+    total: int
+
+    @property
+    def rows(self):
+        return [len(move) for move in self.moves]
+
+    @property
+    def gap(self):
+        return sum(settled.mean() for settled in self.settled) - 1
+
+
+def sides(sample, notion):
+    counted = (sample.group >= 0) & (notion == "demographic_parity" or sample.label >= 0)
+    for label in LABELS[notion]:
+        for pair in permutations(range(len(sample.groups)), 2):
+            sets = [(sample.group == group) & (label is None or sample.label == label) for group in pair]
+            settled = sample.prediction[sets[0]], ~sample.prediction[sets[1]]
+            moves = tuple(np.where(done, 0, sample.distance[rows]) for done, rows in zip(settled, sets, strict=True))
+            yield Side(moves, settled, counted.sum())
+
+
+def linear_program(side, radius, order):
+    """Theorem 3."""
+    items = [move[~settled & np.isfinite(move)] for move, settled in zip(side.moves, side.settled, strict=True)]
+    worth = np.repeat(1 / np.array(side.rows), [len(moves) for moves in items])
+    if not len(worth):
+        return side.gap
+    cost = (np.concatenate(items) / radius) ** order / side.total
+    return side.gap - linprog(-worth, A_ub=[cost], b_ub=[1], bounds=(0, 1)).fun
+
+
+def dual_means(side, radius, order, u):
+    return [np.maximum(0, 1 - u * len(move) / side.total * (move / radius) ** order).mean() for move in side.moves]
+
+
+def dual(side, radius, order):
+    """Theorem 2, and its optimal u. The dual is convex and piecewise linear, so it is least at a kink or near 0."""
+    kinks = [side.total / len(move) * (radius / move[(move > 0) & np.isfinite(move)]) ** order for move in side.moves]
+    return min((u + sum(dual_means(side, radius, order, u)) - 1, u) for u in np.concatenate([[1e-18], *kinks]))
+
+
+def step_means(side, radius):
+    pairs = zip(side.moves, side.settled, strict=True)
+    return [(settled | ((move <= radius) & (radius > 0))).mean() for move, settled in pairs]
+
+
+def budget_for(risk):
+    return brentq(lambda c: (1 + c) * np.exp(-c) - risk, 0, 100)
+
+
+def largest_sum(means, rows, budget):
+    """K, by searching over how the budget is split."""
+
+    def upper(mean, allowed):
+        def excess(value):
+            return rel_entr(mean, value) + rel_entr(1 - mean, 1 - value) - allowed
+
+        top = 1 - 1e-15
+        return 1.0 if mean >= top or excess(top) <= 0 else brentq(excess, mean, top, xtol=1e-14)
+
+    def loss(split):
+        return -upper(means[0], split * budget / rows[0]) - upper(means[1], (1 - split) * budget / rows[1])
+
+    return -min(minimize_scalar(loss, bounds=(0, 1), options={"xatol": 1e-8}).fun, loss(0), loss(1))
+
+
+def finite_sample_bound(side, radius, order, risk):
+    if radius == 0 or order == np.inf:
+        return largest_sum(step_means(side, radius), side.rows, budget_for(risk)) - 1
+    budget, grid = budget_for(risk / 12), 0.5 ** np.arange(1, 13)
+    return min(1, *(u + largest_sum(dual_means(side, radius, order, u), side.rows, budget) - 1 for u in grid))
