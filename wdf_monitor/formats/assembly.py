@@ -84,11 +84,11 @@ def _identify(name: str | None, fields: Mapping[str, Column], rejections: Reject
 
 def _featureless(numbers: Floats, text: Sequence[Column]) -> Bools:
     """The records without one feature value. Beside numbers that are all missing, "NA" in a text is no value."""
-    empty: Bools = np.isnan(numbers).all(axis=1)
+    empty: Array = np.asarray(np.isnan(numbers).all(axis=1))
     if empty.any():
         empty &= ~(marked(numbers, NOT_A_NUMBER) | marked(numbers, AMBIGUOUS)).any(axis=1)
     for values in text:
-        for row in np.flatnonzero(empty):
+        for row in np.flatnonzero(empty).tolist():
             empty[row] = cells.is_blank(values[row]) if numbers.size else not cells.to_text(values[row])
     return empty
 
@@ -98,7 +98,7 @@ def _late(layout: Layout, numbers: Floats, text: Sequence[Column], fields: Mappi
 
     A blank one counts only where there is no place for features, as in a file of labels of which some are still due.
     """
-    bare = marked(numbers, ABSENT).all(axis=1)
+    bare = np.asarray(marked(numbers, ABSENT).all(axis=1))
     for values in text:
         bare &= _absent(values)
     waiting, is_bare = np.flatnonzero(rows).tolist(), bare.tolist()
@@ -161,14 +161,14 @@ def assemble(
         _plain(numbers)
     texts = tuple(_texts(*feature, wanted, rejections) for feature in zip(text_features(layout), text, strict=True))
 
-    if time is None and layout.timestamp in fields:
+    if time is None and layout.timestamp is not None and layout.timestamp in fields:
         time, problem = to_times(fields[layout.timestamp])
         if problem:
             rejections.add_all(marked(time, NOT_A_NUMBER), "bad_timestamp", f"in {layout.timestamp!r}, {problem}")
             _plain(time)
 
     if rejections.origin.identity and not key.all():
-        rows = np.flatnonzero(key == 0)
+        rows = np.flatnonzero(key == 0).tolist()
         key[rows] = identifiers.position_keys(rejections.origin.identity, [rejections.positions[row] for row in rows])
 
     categorical = {name: cells.to_categories(fields[name]) for name in layout.categorical if name in fields}

@@ -77,7 +77,7 @@ def _width(row: bytes, header: Header) -> int:
 def _row_end(lines: Sequence[bytes], start: int, header: Header) -> int | None:
     """Where the row ends that starts with an open quote; None if that depends on lines yet to come.
 
-    It goes on over line breaks only if that makes a whole row and swallows no other, so that a stray quote costs one line.
+    It crosses line breaks only if that makes a whole row and swallows no other, so a stray quote costs one line.
     """
     size = len(lines[start])
     for end in range(start + 1, len(lines)):

@@ -23,7 +23,9 @@ class CsvTable:
     def __init__(self, header: Header, origin: Origin) -> None:
         self.header, self._origin = header, origin
         self._folded = list(map(names.fold, header.names))
-        self._last = max(column for column, name in enumerate(header.names) if name)
+        self._lowered = {name.lower() for name in header.names if name}
+        self._probe = max(column for column, name in enumerate(header.names) if name)  # one cell clears most rows
+        self._order: list[int] | None = None
         self._decimals = Decimals()
 
     def columns(self, layout: Layout) -> dict[str, int]:
@@ -36,11 +38,15 @@ class CsvTable:
             raise InputError(self._origin.say(fault, f"line {self.header.line}")) from None
         return found
 
-    def _is_header(self, cells: list[str]) -> bool:
-        last = self._last
-        if cells[last].strip().lower() != self.header.names[last].lower():
+    def _follow_header(self, cells: list[str]) -> bool:
+        """Whether the row repeats the header, as where files were joined. If so its order of columns holds from here."""
+        if cells[self._probe].strip().lower() not in self._lowered:
             return False
-        return [names.fold(cell.lstrip("\ufeff").strip('"')) for cell in cells] == self._folded
+        repeated = [names.fold(cell.lstrip("\ufeff").strip('"')) for cell in cells]
+        if sorted(repeated) != sorted(self._folded):
+            return False
+        self._order = None if repeated == self._folded else [repeated.index(name) for name in self._folded]
+        return True
 
     def _cells(self, row: bytes) -> list[str] | Fault | None:
         """A row's cells, or what is wrong with it, or None if it is empty or repeats the header."""
@@ -59,7 +65,9 @@ class CsvTable:
             return "unreadable", f"the row has {len(cells)} cells and the header {len(self._folded)}; {fix}"
         if cells[0].strip().lower() in _TOTALS and not all(map(str.strip, cells)):
             return "unreadable", "this is a row of totals; remove it"
-        return None if self._is_header(cells) else cells
+        if self._follow_header(cells):
+            return None
+        return [cells[column] for column in self._order] if self._order else cells
 
     def _split(self, rows: Sequence[bytes], lines: Sequence[int]) -> tuple[list[str], Rejections]:
         """The cells of all rows in one flat list, empty for a row that cannot be read."""

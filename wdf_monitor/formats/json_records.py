@@ -86,7 +86,7 @@ def _struct_for(layout: Layout, keys: _Keys) -> tuple[Shape, Callable[[bytes], A
         if _STRUCT_KEY.fullmatch(key := spelling.get(name, name)) and not key.startswith("\uffff"):
             rename[f"slot{slot}"] = key
     fields = [(slot, Any, ABSENT) for slot in rename]
-    struct = msgspec.defstruct("Record", fields, rename=rename, forbid_unknown_fields=True, gc=False)  # type: ignore[arg-type]
+    struct = msgspec.defstruct("Record", fields, rename=rename, forbid_unknown_fields=True, gc=False)
     return shape, msgspec.json.Decoder(struct).decode
 
 

@@ -47,8 +47,9 @@ def expanded_size(stream: IO[bytes], origin: Origin) -> int:
     """The bytes that the file says it holds once decompressed, and at least one a value."""
     with _reading(origin):
         metadata = pq.ParquetFile(stream).metadata
-        stated = sum(metadata.row_group(group).total_byte_size for group in range(metadata.num_row_groups))
-        return int(max(stated, metadata.num_rows * metadata.num_columns))
+        groups = map(metadata.row_group, range(metadata.num_row_groups))
+        chunks = (group.column(column) for group in groups for column in range(group.num_columns))
+        return sum(max(chunk.total_uncompressed_size, chunk.num_values) for chunk in chunks)
 
 
 def read_tables(stream: IO[bytes], origin: Origin, layout: Layout | None = None) -> Iterator[Any]:
@@ -67,7 +68,7 @@ def read_tables(stream: IO[bytes], origin: Origin, layout: Layout | None = None)
 
 
 def _present(column: Any) -> Bools:
-    return _raw(column.is_valid().cast(pa.uint8()), np.uint8) != 0
+    return _raw(column.is_valid().cast(pa.uint8()), np.bool_)
 
 
 def _raw(column: Any, dtype: Any) -> Array:

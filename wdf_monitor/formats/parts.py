@@ -10,6 +10,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
 from itertools import chain
+from pathlib import Path
 from typing import IO, Any, cast
 
 from wdf_monitor.batch import Batch, Layout
@@ -19,7 +20,7 @@ from wdf_monitor.formats.assembly import Origin, Rejections
 from wdf_monitor.formats.csv_rows import HEAD_LINES, find_header, join_rows
 from wdf_monitor.formats.csv_table import CsvTable
 from wdf_monitor.formats.json_records import BOM, from_texts, parse_object
-from wdf_monitor.formats.sniffing import GZIP_MAGIC, sniff
+from wdf_monitor.formats.sniffing import GZIP_MAGIC, PARQUET_MAGIC, sniff
 from wdf_monitor.formats.splitting import BLOCK_BYTES, number_lines, split_document, split_lines
 
 FORMATS = "JSON Lines, a JSON array, CSV with a header, or Parquet"
@@ -29,6 +30,7 @@ _SAMPLE_RECORDS = 100
 
 @dataclass(frozen=True)
 class Part:
+    count: int  # records, at most
     size: int  # bytes held
     read: Callable[[Layout], Batch]
     sample: Callable[[], Sequence[dict[str, Any]]]  # its first records; for CSV only the names matter
@@ -36,6 +38,7 @@ class Part:
 
 def json_part(texts: Sequence[bytes], origin: Origin, unit: str, positions: Sequence[int]) -> Part:
     return Part(
+        len(texts),
         sum(map(len, texts)),
         lambda layout: from_texts(texts, layout, Rejections(origin, unit, positions)),
         lambda: list(filter(None, map(parse_object, texts[:_SAMPLE_RECORDS]))),
@@ -44,7 +47,7 @@ def json_part(texts: Sequence[bytes], origin: Origin, unit: str, positions: Sequ
 
 def csv_part(table: CsvTable, rows: Sequence[bytes], lines: Sequence[int]) -> Part:
     header = dict.fromkeys(filter(None, table.header.names))
-    return Part(sum(map(len, rows)), partial(table.batch, rows, lines), lambda: [header])
+    return Part(len(rows), sum(map(len, rows)), partial(table.batch, rows, lines), lambda: [header])
 
 
 def _json_lines(blocks: Iterable[bytes], origin: Origin) -> Iterator[Part]:
@@ -81,6 +84,7 @@ def _parquet(stream: IO[bytes], origin: Origin, layout: Layout | None) -> Iterat
 
     def part(table: Any, positions: range) -> Part:
         return Part(
+            table.num_rows,
             table.nbytes,
             lambda layout: parquet.from_table(table, layout, Rejections(origin, "row", positions)),
             lambda: parquet.records(table.slice(0, _SAMPLE_RECORDS), origin),
@@ -92,14 +96,23 @@ def _parquet(stream: IO[bytes], origin: Origin, layout: Layout | None) -> Iterat
         first += table.num_rows
 
 
+def hint_of(path: Path) -> str:
+    return "".join(path.suffixes).lower()
+
+
+def is_gzip(raw: IO[bytes]) -> bool:
+    """Leaves the stream at its start."""
+    raw.seek(0)
+    magic = raw.read(len(GZIP_MAGIC))
+    raw.seek(0)
+    return magic == GZIP_MAGIC
+
+
 @contextmanager
 def inflated(raw: IO[bytes], origin: Origin) -> Iterator[IO[bytes]]:
     """The stream from its start, decompressed if it is gzip."""
-    raw.seek(0)
-    zipped = raw.read(2) == GZIP_MAGIC
-    raw.seek(0)
     try:
-        yield cast(IO[bytes], gzip.GzipFile(fileobj=raw, mode="rb")) if zipped else raw
+        yield cast(IO[bytes], gzip.GzipFile(fileobj=raw, mode="rb")) if is_gzip(raw) else raw
     except (EOFError, zlib.error, gzip.BadGzipFile):
         raise InputError(origin.say("the gzip data is cut short or damaged; compress or copy it again")) from None
 
@@ -110,7 +123,7 @@ def split(stream: IO[bytes], origin: Origin, hint: str = "", layout: Layout | No
     if len(head) < BLOCK_BYTES - len(BOM) and not head.strip():
         raise InputError(origin.say(f"there is nothing in it; give records as {FORMATS}"))
     blocks: Iterable[bytes] = chain([head], iter(partial(stream.read, BLOCK_BYTES), b""))
-    if b"\n" not in head and b"\r" in head[:-1] and not head.startswith(b"PAR1"):  # line ends of the old Mac kind
+    if b"\n" not in head and b"\r" in head[:-1] and not head.startswith(PARQUET_MAGIC):  # line ends of the old Mac kind
         head, blocks = head.replace(b"\r", b"\n"), (block.replace(b"\r", b"\n") for block in blocks)
     match kind := sniff(head, hint):
         case "lines":

@@ -13,7 +13,7 @@ from wdf_monitor.errors import InputError
 from wdf_monitor.formats import names
 from wdf_monitor.formats.assembly import BATCH_ROWS, Origin
 from wdf_monitor.formats.json_records import BOM
-from wdf_monitor.formats.parts import FORMATS, Part, inflated, split
+from wdf_monitor.formats.parts import FORMATS, Part, hint_of, inflated, split
 from wdf_monitor.formats.sniffing import sniff
 
 
@@ -57,7 +57,7 @@ def read_file(path: Path | str, layout: Layout, *, progress: Callable[[int], Non
     """A file's records in batches of some thousands. `progress` is told how many of its bytes have been read."""
     path, origin, empty = Path(path), Origin(str(path)), True
     with _opened(path) as raw, inflated(raw, origin) as stream:
-        for batch in _read(split(stream, origin, "".join(path.suffixes).lower(), layout), layout):
+        for batch in _read(split(stream, origin, hint_of(path), layout), layout):
             empty = False
             if progress:
                 progress(raw.tell())
@@ -93,7 +93,7 @@ def field_names(path: Path | str) -> tuple[list[str], list[str] | int | None]:
     """The top-level fields of a file's first records, and the names under `features` or that list's length."""
     path, origin = Path(path), Origin(str(path))
     with _opened(path) as raw, inflated(raw, origin) as stream:
-        parts = split(stream, origin, "".join(path.suffixes).lower())
+        parts = split(stream, origin, hint_of(path))
         records = next(filter(None, (part.sample() for part in parts)), None)
     if not records:
         raise InputError(origin.say(f"no record could be read; give records as {FORMATS}"))

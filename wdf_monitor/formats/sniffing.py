@@ -10,6 +10,7 @@ from wdf_monitor.formats.csv_rows import HEAD_LINES
 Kind = Literal["lines", "array", "objects", "csv", "parquet", "binary"]
 
 GZIP_MAGIC = b"\x1f\x8b"
+PARQUET_MAGIC = b"PAR1\x15"  # with the byte that always follows, as a CSV header could start with the rest
 _ARRAY = re.compile(rb"\[\s*([{\]]|$)")
 _OBJECT = re.compile(rb'\{\s*["}]')
 
@@ -19,7 +20,7 @@ def sniff(head: bytes, hint: str = "") -> Kind:
 
     The hint, a content type or a file's ending, decides only where the bytes do not.
     """
-    if head.startswith(b"PAR1") and not head[4:5].isalnum() and head[4:5] not in (b",", b";", b"_"):
+    if head.startswith(PARQUET_MAGIC):
         return "parquet"
     head = head[: 1 << 16].lstrip()
     lines = [line for text in head.split(b"\n", HEAD_LINES)[:HEAD_LINES] if (line := text.rstrip())]
@@ -36,4 +37,4 @@ def sniff(head: bytes, hint: str = "") -> Kind:
         return "objects" if len(lines) > 1 or head.rstrip() == b"{" else "lines"
     if head.startswith(b"[") and "csv" not in hint:
         return "array"
-    return "lines" if "json" in hint and not re.search(rb"[,;\t|]", b"".join(lines[:1])) else "csv"
+    return "lines" if "json" in hint and "csv" not in hint else "csv"

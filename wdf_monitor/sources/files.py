@@ -1,0 +1,242 @@
+"""Following the files that a glob matches, across rotation.
+
+An inode says which file a name stands for now, so a rename changes nothing. Content says what has been read: a new
+file that begins with all that was read of another, as a copy or a compressed rotation does, is read from there on.
+"""
+
+import glob
+import logging
+import os
+import stat
+import threading
+import time
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+
+from wdf_monitor.batch import Batch, Layout
+from wdf_monitor.errors import InputError
+from wdf_monitor.formats import from_objects
+from wdf_monitor.formats.parts import FORMATS, Part, hint_of
+from wdf_monitor.sources.base import Delivery, Inbox
+from wdf_monitor.sources.file_content import Content, Opening, examine
+from wdf_monitor.sources.followed_file import FollowedFile, Inode, Progress, ReplacedError, hashed, inode_of
+
+log = logging.getLogger(__name__)
+
+QUIET_SECONDS = 1.0  # unchanged for this long, a file is tried as a whole
+ABANDONED_SECONDS = 60.0  # and for this long, its writer is taken to be done with it
+MAX_FILES = 20_000
+MAX_OPEN_FILES = 64
+_REMEMBERED_FILES = 1024
+_NEIGHBOURS = 16
+_LONGEST_PREAMBLE = 1 << 16
+
+Listing = dict[Inode, tuple[Path, os.stat_result]]
+
+
+def _unreadable(count: int, message: str, layout: Layout) -> list[Batch]:
+    return [replace(from_objects([None] * count, layout), problems={"unreadable": message})]
+
+
+def _read(part: Part, layout: Layout) -> list[Batch]:
+    """A table that lacks a column loses each of its rows, and the count of lost rows must show that."""
+    try:
+        return [part.read(layout)]
+    except InputError as error:
+        return _unreadable(part.count, str(error), layout)
+
+
+def _list(paths: Iterable[Path]) -> Listing:
+    """The regular files among these, oldest first."""
+    found = []
+    for path in paths:
+        with suppress(OSError):
+            if stat.S_ISREG((status := path.stat()).st_mode):
+                found.append((path, status))
+    found.sort(key=lambda entry: (entry[1].st_mtime_ns, entry[0]))
+    return {inode_of(status): (path, status) for path, status in found}
+
+
+class FileFollower:
+    """A source that reads every matching file from its start, and then whatever is added."""
+
+    def __init__(
+        self, name: str, path_pattern: Path, *, poll: float = 0.2, clock: Callable[[], float] = time.monotonic
+    ) -> None:
+        self.name = name
+        self._pattern, self._poll, self._clock = path_pattern, poll, clock
+        self._files: dict[Inode, FollowedFile] = {}
+        self._retired: deque[FollowedFile] = deque()  # gone, but a copy may yet turn up
+        self._by_digest: dict[int, list[FollowedFile]] = {}
+        self._open: dict[FollowedFile, None] = {}  # least recently read first
+        self._warned = False
+
+    def run(self, inbox: Inbox, stop: threading.Event) -> None:
+        try:
+            while not stop.is_set():
+                for delivery in self.deliveries():
+                    while not (stop.is_set() or inbox.put(delivery, timeout=self._poll)):
+                        pass
+                    if stop.is_set():
+                        return
+                stop.wait(self._poll * (1 + len(self._files) / 1000))  # a long listing is taken less often
+        finally:
+            self.close()
+
+    def close(self) -> None:
+        while self._open:
+            self._open.popitem()[0].close()
+
+    def deliveries(self) -> Iterator[Delivery]:
+        """One look at the files, and all that is new in them."""
+        self._refresh()
+        # Files that are under way go first: a new one can then be compared with all that they held when it was listed.
+        for file in [file for file in self._files.values() if file.progress]:
+            yield from self._visit(file)
+        waiting = [file for file in self._files.values() if not file.progress]
+        for file in sorted(waiting, key=lambda file: (file.listed, file.status.st_mtime_ns)):
+            yield from self._visit(file)
+
+    def _refresh(self) -> None:
+        matches = map(Path, glob.iglob(str(self._pattern), recursive=True))  # noqa: PTH207 (Path.glob takes no root)
+        listing = _list([self._pattern] if self._pattern.is_file() else matches)
+        if len(listing) > MAX_FILES:
+            raise InputError(f"{self._pattern} matches over {MAX_FILES} files; remove old ones or narrow the pattern")
+        if not listing and not self._files and not self._warned:
+            log.warning("source %s: no file matches %s yet", self.name, self._pattern)
+        self._warned = True
+        now = self._clock()
+        for inode, (path, status) in listing.items():
+            file = self._files.get(inode) or self._files.setdefault(inode, FollowedFile(path, status, now))
+            file.path, file.listed = path, True
+            file.see(status, now)
+        for inode, file in list(self._files.items()):
+            if inode not in listing and file.listed:
+                file.listed, file.changed_at = False, now
+            if not file.listed and not file.handle:
+                self._retire(file)
+                self._rescue(file)
+
+    def _visit(self, file: FollowedFile) -> Iterator[Delivery]:
+        if self._files.get(inode_of(file.status)) is not file:
+            return
+        if file.handle and (file.progress or not file.listed):
+            with suppress(OSError):
+                file.see(os.fstat(file.handle.fileno()), self._clock())
+        age = self._clock() - file.changed_at
+        if not file.idle:
+            try:
+                self._keep_open(file)
+                for part in self._new_parts(file, age):
+                    yield Delivery(self.name, part.size, partial(_read, part))
+            except ReplacedError:
+                self._retire(file)
+                self._rescue(file)
+                self._files[inode_of(file.status)] = FollowedFile(file.path, file.status, self._clock())
+                return
+            except (InputError, OSError) as error:
+                if age >= ABANDONED_SECONDS:  # until then it may only be unfinished
+                    file.idle = True
+                    message = f"{file.path}: {error.strerror}" if isinstance(error, OSError) else str(error)
+                    yield Delivery(self.name, 0, partial(_unreadable, 1, message))
+        if not file.listed and age >= ABANDONED_SECONDS:
+            self._retire(file)
+
+    def _keep_open(self, file: FollowedFile) -> None:
+        self._open.pop(file, None)
+        if len(self._open) >= MAX_OPEN_FILES:
+            # One that has left the pattern can be reached in no other way, so it is closed last.
+            oldest = next((other for other in self._open if other.listed), next(iter(self._open)))
+            del self._open[oldest]
+            oldest.close()
+        file.open()
+        self._open[file] = None
+
+    def _new_parts(self, file: FollowedFile, age: float) -> Iterator[Part]:
+        quiet = age >= QUIET_SECONDS
+        if file.progress and not file.opening:
+            raise ReplacedError
+        if not quiet and file.is_zipped():
+            return
+        with file.content() as content:
+            if not file.progress:
+                kind, opening = examine(content, hint_of(file.path), quiet=quiet)
+                if opening:
+                    self._begin(file, opening, content)
+                elif kind not in ("lines", "csv"):
+                    if quiet:
+                        yield from self._whole(file, content)
+                    return
+                elif quiet and content.size > _LONGEST_PREAMBLE:
+                    raise InputError(f"{file.path}: there is no JSON record and no header; write {FORMATS}")
+            yield from file.new_lines(content, quiet=quiet)
+            read = file.progress.offset if file.progress else 0
+            file.idle = bool(file.copy_of) or read == content.size or age >= ABANDONED_SECONDS
+            if file.idle and not file.copy_of and read < content.size:
+                log.warning("source %s: the end of %s is no whole record yet, and is not read", self.name, file.path)
+
+    def _whole(self, file: FollowedFile, content: Content) -> Iterator[Part]:
+        progress = file.check_whole(content)
+        if progress.digest not in self._by_digest:
+            yield from file.whole_parts(content, progress.identity)
+        file.progress, file.idle = progress, True
+        self._by_digest.setdefault(progress.digest, []).append(file)
+
+    def _begin(self, file: FollowedFile, opening: Opening, content: Content) -> None:
+        """Start a file past whatever was read of it under another name, or leave it while it is only a copy."""
+        kin = self._by_digest.setdefault(opening.digest, [])
+        identity = hashed(file.status.st_ino, opening.digest)
+        while any(other.progress and other.progress.identity == identity for other in kin):
+            identity = hashed(identity)  # the inode has been used before, for a file that began alike
+        progress = Progress(opening.digest, identity, opening.start, 1, content.mark(opening.start))
+        file.copy_of = None
+        for other in kin:
+            if not (other.progress and other.opening and opening.agrees_with(other.opening)):
+                continue
+            continued = other.is_continued_by(content)
+            is_live = other.listed and self._files.get(inode_of(other.status)) is other
+            is_short = content.size < other.progress.offset and (is_live or other.path != file.path)
+            if is_short or (continued and is_live and content.size <= other.size):
+                log.info("source %s: %s is so far a copy of %s, and is not read", self.name, file.path, other.path)
+                file.copy_of = other
+                return
+            if continued and other.progress.offset >= progress.offset:
+                progress = other.progress._replace(identity=identity)
+        file.begin(opening, progress)
+        kin.append(file)
+
+    def _retire(self, file: FollowedFile) -> None:
+        del self._files[inode_of(file.status)]
+        self._open.pop(file, None)
+        file.close()
+        for other in self._files.values():
+            if other.copy_of is file:
+                other.idle = False
+        if file.progress:
+            self._retired.append(file)
+        if len(self._retired) > _REMEMBERED_FILES and (progress := (forgotten := self._retired.popleft()).progress):
+            self._by_digest[progress.digest].remove(forgotten)
+            if not self._by_digest[progress.digest]:
+                del self._by_digest[progress.digest]
+
+    def _rescue(self, lost: FollowedFile) -> None:
+        """Look beside a file that was truncated or moved for the rest of it, under a name outside the pattern."""
+        if not lost.opening:
+            return
+        with suppress(OSError):
+            beside = _list(lost.path.parent.iterdir())
+            since = lost.modified
+            recent = [found for found in beside.values() if found[1].st_mtime_ns >= since and found[0] != lost.path]
+            for path, status in [found for found in recent if inode_of(found[1]) not in self._files][:_NEIGHBOURS]:
+                file = FollowedFile(path, status, self._clock())
+                file.listed = False
+                with suppress(OSError, InputError), file.content() as content:
+                    if lost.is_continued_by(content):
+                        self._files[inode_of(status)] = file
+                        self._keep_open(file)
+                        return
+                file.close()

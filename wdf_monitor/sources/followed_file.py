@@ -1,0 +1,162 @@
+"""One followed file: how far it has been read, and its next whole records."""
+
+import io
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import partial
+from itertools import islice
+from pathlib import Path
+from typing import IO, NamedTuple
+
+from xxhash import xxh3_64, xxh3_64_intdigest
+
+from wdf_monitor.formats.assembly import BATCH_ROWS, Origin
+from wdf_monitor.formats.csv_rows import join_rows
+from wdf_monitor.formats.csv_table import CsvTable
+from wdf_monitor.formats.json_records import parse_object
+from wdf_monitor.formats.parts import Part, csv_part, hint_of, inflated, is_gzip, json_part, split
+from wdf_monitor.formats.splitting import BLOCK_BYTES, OVERLONG, number_lines
+from wdf_monitor.sources.file_content import MARK_BYTES, Content, Opening
+
+Inode = tuple[int, int]
+
+
+class Progress(NamedTuple):
+    """All that must be saved to go on with a file: five integers, and nothing of any row."""
+
+    digest: int  # of how the file begins, to find it again under any name
+    identity: int  # with a record's position, stands in for a missing id
+    offset: int
+    line: int  # the number of the line at the offset
+    mark: int  # a hash of the bytes before the offset, which changes if the file is rewritten
+
+
+class ReplacedError(Exception):
+    """The file no longer holds what was read from it."""
+
+
+def inode_of(status: os.stat_result) -> Inode:
+    return status.st_dev, status.st_ino
+
+
+def hashed(*parts: object) -> int:
+    return xxh3_64_intdigest(repr(parts).encode()) or 1
+
+
+class FollowedFile:
+    def __init__(self, path: Path, status: os.stat_result, now: float) -> None:
+        self.path, self.status, self.changed_at = path, status, now
+        self.listed = True  # the pattern matches it
+        self.idle = False  # there is nothing to do until it changes
+        self.progress: Progress | None = None  # None until its first record is there
+        self.opening: Opening | None = None  # None for a file that is read whole
+        self.copy_of: FollowedFile | None = None
+        self.size = self.modified = 0  # when last read
+        self.handle: IO[bytes] | None = None
+        self._table: CsvTable | None = None
+
+    def see(self, status: os.stat_result, now: float) -> None:
+        if (status.st_size, status.st_mtime_ns) != (self.status.st_size, self.status.st_mtime_ns):
+            self.changed_at, self.idle = now, False
+        self.status = status
+
+    def open(self) -> IO[bytes]:
+        """The open file, which stays the same one whatever becomes of its name."""
+        if self.handle is None:
+            handle = self.path.open("rb", buffering=0)
+            if inode_of(os.fstat(handle.fileno())) != inode_of(self.status):
+                handle.close()
+                raise FileNotFoundError
+            self.handle = handle
+        return self.handle
+
+    def close(self) -> None:
+        if self.handle:
+            self.handle.close()
+            self.handle = None
+
+    def is_zipped(self) -> bool:
+        return is_gzip(self.open())
+
+    @contextmanager
+    def content(self) -> Iterator[Content]:
+        raw = self.open()
+        with inflated(raw, Origin(str(self.path))) as stream:
+            yield Content(stream, self.status.st_size, zipped=stream is not raw)
+
+    def begin(self, opening: Opening, progress: Progress) -> None:
+        self.opening, self.progress, self.copy_of = opening, progress, None
+        if opening.header:
+            self._table = CsvTable(opening.header, Origin(str(self.path), progress.identity))
+
+    def is_continued_by(self, content: Content) -> bool:
+        """Whether the content holds all that was read of this file."""
+        read = self.progress
+        return read is not None and content.size >= read.offset and content.mark(read.offset) == read.mark
+
+    def new_lines(self, content: Content, *, quiet: bool) -> Iterator[Part]:
+        """The whole records past the offset. A part counts as read when the next is asked for."""
+        while self.progress:
+            at = self.progress
+            before = min(at.offset, MARK_BYTES)
+            # One read checks the old bytes and takes the new, so that a truncation cannot fall between the two.
+            data = content.read(at.offset - before, before + OVERLONG)
+            if xxh3_64_intdigest(data[:before]) != at.mark:
+                raise ReplacedError
+            self.size, self.modified = content.size, self.status.st_mtime_ns
+            lines = self._whole_lines(data[before:], content, at.offset, quiet)
+            if not lines:
+                return
+            # The line end of a record that was taken without one starts no new line.
+            first = at.line - (before > 0 and data[before - 1] != ord("\n") and lines[0].isspace())
+            part, used = self._part(lines, first, content, at)
+            end = before + sum(map(len, lines[:used]))
+            offset, mark = at.offset - before + end, xxh3_64_intdigest(data[max(0, end - MARK_BYTES) : end])
+            if len(lines[0]) == OVERLONG and not lines[0].endswith(b"\n"):
+                if not (line_end := content.line_end(offset) or (content.size if content.zipped else 0)):
+                    return
+                offset, mark = line_end, content.mark(line_end)
+            if not used:
+                return
+            if part.count:
+                yield part
+            self.progress = at._replace(offset=offset, line=first + used, mark=mark)
+
+    def _whole_lines(self, data: bytes, content: Content, offset: int, quiet: bool) -> list[bytes]:
+        lines = list(islice(io.BytesIO(data), BATCH_ROWS))
+        if lines and not lines[-1].endswith(b"\n") and len(lines[-1]) < OVERLONG:
+            is_last = offset + len(data) == content.size
+            # A CSV row that is cut in its last cell looks whole, so only JSON can do without its line end.
+            is_whole = content.zipped or (quiet and not self._table and parse_object(lines[-1]) is not None)
+            if not (is_last and is_whole):
+                lines.pop()
+        return lines
+
+    def _part(self, lines: list[bytes], first: int, content: Content, at: Progress) -> tuple[Part, int]:
+        """The records in these lines, and how many of the lines they use."""
+        if not self._table:
+            texts, numbers = number_lines(lines, first)
+            return json_part(texts, Origin(str(self.path), at.identity), "line", numbers), len(lines)
+        rows, starts, used = join_rows(lines, first, self._table.header, final=False)
+        if not used and (content.zipped or len(lines) == BATCH_ROWS or content.size - at.offset > OVERLONG):
+            rows, starts, used = join_rows(lines, first, self._table.header, final=True)
+        return csv_part(self._table, rows, starts), used
+
+    def check_whole(self, content: Content) -> Progress:
+        """The progress of having read all of a file that cannot be followed. Raises InputError if it is not whole.
+
+        Its identity rests on its name and first record, so that one written again with more records repeats its keys.
+        """
+        first = None
+        for part in self.whole_parts(content, 0):
+            first = first or part.sample()[:1]
+        content.stream.seek(0)
+        digest = xxh3_64()
+        for block in iter(partial(content.stream.read, BLOCK_BYTES), b""):
+            digest.update(block)
+        return Progress(digest.intdigest(), hashed(str(self.path), first), content.size, 0, 0)
+
+    def whole_parts(self, content: Content, identity: int) -> Iterator[Part]:
+        content.stream.seek(0)
+        return split(content.stream, Origin(str(self.path), identity), hint_of(self.path))
