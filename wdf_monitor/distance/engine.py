@@ -3,9 +3,7 @@
 from dataclasses import dataclass
 from typing import Literal, Protocol
 
-import numpy as np
-from numpy.typing import NDArray
-
+from wdf_monitor.arrays import Bools, Codes, Floats
 from wdf_monitor.distance.metric import Metric
 from wdf_monitor.model import Features, Model
 
@@ -20,14 +18,14 @@ class NeverFlipsError(Exception):
 class Found:
     """An engine's result for some rows."""
 
-    distance: NDArray[np.float64]
+    distance: Floats
     #: The rows whose distance is a cautious value, because the engine did not converge or ran out of budget.
-    unfinished: NDArray[np.bool_]
+    unfinished: Bools
     #: The decision by the engine's own reading of the graph: 1 favourable, -1 not, 0 if rounding could give either.
     #: None from an engine that only calls the graph.
-    side: NDArray[np.int8] | None = None
+    side: Codes | None = None
     #: If asked for, a step (see `Metric`) to or just past the boundary; NaN where there is none. The gauge confirms it.
-    step: NDArray[np.float64] | None = None
+    step: Floats | None = None
 
 
 class Engine(Protocol):
@@ -39,5 +37,5 @@ class Engine(Protocol):
     def __init__(self, model: Model, metric: Metric, probes: Features) -> None:
         """Raises `UnreadableError` if the model is not of its kind. `probes` are rows that the model can score."""
 
-    def measure(self, features: Features, decision: NDArray[np.bool_], *, nearest: bool) -> Found:
+    def measure(self, features: Features, decision: Bools, *, nearest: bool) -> Found:
         """Takes a few thousand rows at most, all of which onnxruntime has scored, with its decisions."""

@@ -4,15 +4,14 @@ import logging
 from dataclasses import dataclass
 
 import numpy as np
-from numpy.typing import NDArray
 
+from wdf_monitor.arrays import Array, Bools, Codes, Floats
 from wdf_monitor.distance.engine import Engine, Found, Guarantee, NeverFlipsError
 from wdf_monitor.distance.metric import Metric
 from wdf_monitor.distance.probes import boundary_pairs, confirm, joined, probe_rows
 from wdf_monitor.distance.registry import ENGINES, REGISTRY, Entry
 from wdf_monitor.errors import InputError
 from wdf_monitor.model import Features, Model
-from wdf_monitor.model.features import Array
 from wdf_monitor.model.graph import UnreadableError
 from wdf_monitor.model.runtime import CHUNK
 
@@ -28,15 +27,15 @@ log = logging.getLogger(__name__)
 class Measured:
     """The result for each row. A row whose `failure` is not 0 has decision False and distance 0."""
 
-    failure: NDArray[np.int8]
-    decision: NDArray[np.bool_]
-    distance: NDArray[np.float64]
-    unfinished: NDArray[np.bool_]
+    failure: Codes
+    decision: Bools
+    distance: Floats
+    unfinished: Bools
     #: Whether an estimated engine gave any of these distances.
     estimated: bool
     #: With `nearest`: a point that onnxruntime decides otherwise, and its distance. NaN if none was found.
-    upper: NDArray[np.float64] | None = None
-    point: NDArray[np.float64] | None = None
+    upper: Floats | None = None
+    point: Floats | None = None
 
 
 @dataclass(frozen=True)
@@ -131,7 +130,7 @@ class Gauge:
             self._chosen = self._choose([], said)
         log.warning("%s: %s", self._model.path, " ".join(self.explanation[len(said) - 1 :]))
 
-    def _screen(self, numbers: Array) -> NDArray[np.int8]:
+    def _screen(self, numbers: Array) -> Codes:
         """The first reason, if any, why each row cannot be given to the model."""
         signature, failure = self._model.signature, np.zeros(len(numbers), np.int8)
         if not numbers.size:

@@ -1,13 +1,12 @@
 """Exact distances for a model that is affine in the movable features: |g| over the dual norm of w (Example 3)."""
 
 import numpy as np
-from numpy.typing import NDArray
 
+from wdf_monitor.arrays import Array, Bools
 from wdf_monitor.distance.engine import Found, NeverFlipsError
 from wdf_monitor.distance.metric import Metric
 from wdf_monitor.model import Features, Model
 from wdf_monitor.model.affine import AffineForm
-from wdf_monitor.model.features import Array
 
 
 class Linear:
@@ -33,7 +32,7 @@ class Linear:
         """How fast each function, with its rounding, can change with the distance moved, as [rows, cuts]."""
         return self._metric.dual_length(present[:, None] * (np.abs(self._gradient) + self._error_gradient))
 
-    def measure(self, features: Features, decision: NDArray[np.bool_], *, nearest: bool) -> Found:
+    def measure(self, features: Features, decision: Bools, *, nearest: bool) -> Found:
         value, error = self._form.evaluate(features)
         above, below = value - error - self._form.high, self._form.low - value - error
         side = (above > 0).all(axis=1).astype(np.int8) - (below > 0).any(axis=1)

@@ -4,18 +4,17 @@ import math
 from dataclasses import dataclass
 
 import numpy as np
-from numpy.typing import NDArray
 
-from wdf_monitor.model.features import Array
+from wdf_monitor.arrays import Array, Bools, Floats
 
 
 @dataclass(frozen=True)
 class Metric:
-    """Arrays run over the model's numeric features. A *step* is a move of the movable ones, in units of their scales."""
+    """Arrays run over the model's numeric features. A *step* is a move of the movable ones, in scales."""
 
-    scale: NDArray[np.float64]
-    movable: NDArray[np.bool_]
-    integer: NDArray[np.bool_]
+    scale: Floats
+    movable: Bools
+    integer: Bools
     norm: float
     max_distance: float
 

@@ -8,13 +8,12 @@ linearised boundary, which has a closed form in every norm, 1 and infinity inclu
 from dataclasses import dataclass, replace
 
 import numpy as np
-from numpy.typing import NDArray
 
+from wdf_monitor.arrays import Array, Bools
 from wdf_monitor.distance.engine import Found
 from wdf_monitor.distance.metric import Metric
 from wdf_monitor.distance.surface import Surface
 from wdf_monitor.model import Features, Model
-from wdf_monitor.model.features import Array
 
 _ITERATIONS = 16
 _RANDOM_STARTS = 2
@@ -50,7 +49,7 @@ class Newton:
         directions /= metric.length(directions)[:, None]
         self._offsets = np.concatenate([directions, -directions])
 
-    def measure(self, features: Features, decision: NDArray[np.bool_], *, nearest: bool) -> Found:
+    def measure(self, features: Features, decision: Bools, *, nearest: bool) -> Found:
         metric, limit = self._metric, self._metric.max_distance
         origin = np.zeros((len(features), len(metric.units)))
         height = self._surface.height(features, decision, origin)

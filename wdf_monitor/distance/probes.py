@@ -4,9 +4,9 @@ from dataclasses import replace
 
 import numpy as np
 
+from wdf_monitor.arrays import Array
 from wdf_monitor.distance.metric import Metric
 from wdf_monitor.model import Features, Model
-from wdf_monitor.model.features import Array
 
 _PROBES = 256
 _PAIRS = 32

@@ -4,11 +4,11 @@ from dataclasses import replace
 
 import numpy as np
 
+from wdf_monitor.arrays import Array
 from wdf_monitor.distance.engine import NeverFlipsError
 from wdf_monitor.distance.metric import Metric
 from wdf_monitor.distance.probes import boundary_pairs, flips
 from wdf_monitor.model import Features, Model
-from wdf_monitor.model.features import Array
 from wdf_monitor.model.graph import UnreadableError
 
 #: Half the width of a finite difference, in scales: wide enough to drown the rounding of single precision.
@@ -33,8 +33,9 @@ class Surface:
             self._level = float(np.median(self._margin(inside) + self._margin(outside)) / 2)
             self._sign = 1.0 if np.mean((margin > self._level) == decision) >= 0.5 else -1.0
         steps = np.random.default_rng(1).normal(size=(len(probes), len(metric.units)))
-        moved = (replace(probes, numbers=self._points(probes, reach * steps)) for reach in (1, 30, 1000))
-        if len(probes) and all((self._margin(rows) == margin).all() for rows in moved):
+        moved = (self._after(probes, reach * steps) for reach in (1, 30, 1000))
+        still = ((self._margin(rows) == margin) & (model.decide(rows) == decision) for rows in moved)
+        if len(probes) and all(map(np.all, still)):
             raise NeverFlipsError
 
     def _margin(self, rows: Features) -> Array:
@@ -44,19 +45,19 @@ class Surface:
             margin = self._model.rule.margin(answer.scores)
         return np.where(answer.failed | np.isinf(margin), np.nan, margin)
 
-    def _points(self, rows: Features, steps: Array) -> Array:
-        return self._metric.moved(rows.numbers, steps)
+    def _after(self, rows: Features, steps: Array) -> Features:
+        return replace(rows, numbers=self._metric.moved(rows.numbers, steps))
 
     def height(self, rows: Features, decision: Array, steps: Array) -> Array:
         """The height after each row's step; NaN where the model has no answer."""
-        return self._height_at(replace(rows, numbers=self._points(rows, steps)), decision)
+        return self._height_at(self._after(rows, steps), decision)
 
     def _height_at(self, points: Features, decision: Array) -> Array:
         return np.asarray((self._margin(points) - self._level) * np.where(decision, self._sign, -self._sign))
 
     def around(self, rows: Features, decision: Array, steps: Array, spacing: Array) -> tuple[Array, Array]:
         """The heights ahead of and behind each point along each movable feature, as two [rows, movable features]."""
-        points = replace(rows, numbers=self._points(rows, steps))
+        points = self._after(rows, steps)
         offsets = self._at_least_one(spacing) * self._metric.units
         heights = np.empty((2, *steps.shape))
         for position, feature in enumerate(np.flatnonzero(self._metric.movable)):
@@ -85,7 +86,7 @@ class Surface:
 
         def look(at: Array, shares: Array) -> None:
             part = rows.take(at)
-            flipped = flips(self._model, part, decision[at], self._points(part, shares[:, None] * rays[at]))
+            flipped = flips(self._model, part, decision[at], self._after(part, shares[:, None] * rays[at]).numbers)
             far[at[flipped]], near[at[~flipped]] = shares[flipped], shares[~flipped]
 
         for stop in _STOPS:

@@ -10,10 +10,11 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from wdf_monitor.arrays import Array
 from wdf_monitor.model.classifier import Model
 from wdf_monitor.model.columns import Column, Opaque, OpaqueValues, Traced
 from wdf_monitor.model.dense import read_dense
-from wdf_monitor.model.features import Array, Features
+from wdf_monitor.model.features import Features
 from wdf_monitor.model.graph import CLASSIFIERS, Node, UnreadableError
 from wdf_monitor.model.head import Cut, read_head
 from wdf_monitor.model.layout import Stage, rounding_unit
@@ -98,7 +99,7 @@ class _Sweep:
                 serial = np.arange(layout.width(name)).reshape(layout.values[name].shape)
                 spread = np.broadcast_to(serial, layout.values[tensor].shape).ravel()
                 signs = np.array([-1 if node.op == "Sub" and position else 1, 1])[:, None, None]
-                np.add.at(self._slot(name, rounding), (slice(None), spread), signs * weights)
+                np.add.at(self._slot(name, rounding).swapaxes(0, 1), spread, (signs * weights).swapaxes(0, 1))
         else:
             features = sorted(self.moving & frozenset().union(*(it.depends_on for it in self.model.columns[tensor])))
             names = ", ".join(self.model.numeric_names[feature] for feature in features[:3])
@@ -136,7 +137,8 @@ class AffineForm:
         self._gain, self._shift, relative, absolute = np.reshape([_as_line(it) for it in self._traced], (-1, 4)).T
         self._when_missing = np.array([column.apply(np.array(np.nan)) for column in self._traced], np.float64)
 
-        ends = np.reshape([sweep.ends[column] for column in (*self._traced, *opaque)], (-1, 2, len(cuts)))
+        columns: list[Column] = [*self._traced, *opaque]
+        ends = np.reshape([sweep.ends[column] for column in columns], (-1, 2, len(cuts)))
         weights, size, split = ends[:, 0], ends[:, 1], len(self._traced)
         rounding = max(sweep.rounding.values(), default=0.0) + rounding_unit(np.dtype(np.float64))
         total = rounding + np.concatenate([relative, np.zeros(len(opaque))])

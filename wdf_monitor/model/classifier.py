@@ -6,11 +6,11 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
-from numpy.typing import NDArray
 
+from wdf_monitor.arrays import Array, Bools
 from wdf_monitor.errors import InputError
 from wdf_monitor.model.columns import Columns
-from wdf_monitor.model.features import Array, Feature, Features
+from wdf_monitor.model.features import Feature, Features
 from wdf_monitor.model.files import read_file
 from wdf_monitor.model.graph import Graph
 from wdf_monitor.model.inputs import Signature, read_ports
@@ -23,8 +23,8 @@ from wdf_monitor.model.runtime import RefusedError, Runner, try_out
 class Answer:
     """What onnxruntime says of some rows. A row has `failed` if it was refused or scored NaN."""
 
-    decision: NDArray[np.bool_]
-    failed: NDArray[np.bool_]
+    decision: Bools
+    failed: Bools
     scores: Array | None
 
 
@@ -66,7 +66,7 @@ class Model:
             failed |= undefined.any(axis=1)
         return Answer(self.rule.decide(outputs), failed, scores)
 
-    def decide(self, features: Features) -> NDArray[np.bool_]:
+    def decide(self, features: Features) -> Bools:
         """Whether each row gets the favourable decision. It means nothing for a row that `answer` says has failed."""
         return self.answer(features).decision
 

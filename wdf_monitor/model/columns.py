@@ -10,7 +10,8 @@ from typing import Any
 
 import numpy as np
 
-from wdf_monitor.model.features import Array, Features
+from wdf_monitor.arrays import Array
+from wdf_monitor.model.features import Features
 from wdf_monitor.model.graph import Node
 from wdf_monitor.model.inputs import Signature
 from wdf_monitor.model.layout import Layout, Operation, Place, Stage

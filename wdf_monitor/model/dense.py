@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from wdf_monitor.model.features import Array
+from wdf_monitor.arrays import Array
 from wdf_monitor.model.graph import Node, UnreadableError
 from wdf_monitor.model.layout import Layout, rounding_unit, scales_exactly
 
@@ -32,7 +32,7 @@ def read_dense(layout: Layout, node: Node) -> Dense | None:
         return _linear(layout, node)
     if node.op == "SVMClassifier":
         return _svm(layout, node)
-    result = layout.values[node.outputs[0]]
+    result = layout.values[next(filter(None, node.outputs))]
     constants = [value.astype(np.float64) for value in map(layout.constant, node.inputs[1:]) if value is not None]
     if result.dtype.kind != "f" or len(constants) != len(list(filter(None, node.inputs[1:]))) or not node.inputs:
         return None

@@ -1,12 +1,10 @@
 """What a model takes: its features, and rows of their values."""
 
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Literal
 
-import numpy as np
-from numpy.typing import NDArray
+from wdf_monitor.arrays import Array, Floats
 
-Array = NDArray[Any]
 Kind = Literal["float", "integer", "text"]
 
 
@@ -23,7 +21,7 @@ class Feature:
 class Features:
     """Rows of values: the numeric and the text features, each in the model's order. NaN is a missing value."""
 
-    numbers: NDArray[np.float64]
+    numbers: Floats
     text: tuple[Array, ...] = ()
 
     def __len__(self) -> int:

@@ -12,6 +12,8 @@ from wdf_monitor.errors import InputError
 
 #: Operators that give a label and class scores in one step.
 CLASSIFIERS = frozenset({"LinearClassifier", "SVMClassifier", "TreeEnsembleClassifier"})
+#: With one of these in the graph, even a tensor's shape may depend on the row.
+_SHAPED_BY_VALUES = frozenset({"NonZero", "Compress", "Unique", "Range", "If", "Loop"})
 
 
 class UnreadableError(Exception):
@@ -74,8 +76,9 @@ class Graph:
         self.inputs = [value for value in proto.graph.input if value.name not in self.initializers]
         #: The tensors whose values depend on the row.
         self.varying = {value.name for value in self.inputs}
+        shape_only = () if any(node.op in _SHAPED_BY_VALUES for node in nodes) else ("Shape", "Size")
         for node in self.nodes:
-            if node.op not in ("Shape", "Size") and self.varying.intersection(node.reads):
+            if node.op not in shape_only and self.varying.intersection(node.reads):
                 self.varying.update(filter(None, node.outputs))
         #: The outputs that depend on the row. A ZipMap, which is slow, is replaced by the tensor that it wraps.
         ends = dict.fromkeys(self._unzipped(value.name) for value in proto.graph.output)

@@ -33,15 +33,21 @@ class Cut:
     low: float
     high: float
 
+    @classmethod
+    def of(cls, terms: Iterable[tuple[Place, float]], low: float, high: float) -> "Cut":
+        """Adds up the weights of terms that name the same column."""
+        total: dict[Place, float] = defaultdict(float)
+        for place, weight in terms:
+            total[place] += weight
+        return cls({place: weight for place, weight in total.items() if weight}, low, high)
+
     def reversed(self) -> "Cut":
         return Cut({place: -weight for place, weight in self.terms.items()}, -self.high, -self.low)
 
     def replacing(self, tensor: str, terms: Iterable[tuple[Place, float]], shift: float, error: float) -> "Cut":
         """The same cut, where the tensor's part of the sum equals these terms plus `shift`, to within `error`."""
-        total: dict[Place, float] = defaultdict(float, {at: it for at, it in self.terms.items() if at[0] != tensor})
-        for place, weight in terms:
-            total[place] += weight
-        return Cut({at: it for at, it in total.items() if it}, self.low - shift - error, self.high - shift + error)
+        kept = [(place, weight) for place, weight in self.terms.items() if place[0] != tensor]
+        return Cut.of([*kept, *terms], self.low - shift - error, self.high - shift + error)
 
     def on(self, tensor: str) -> dict[int, float]:
         return {column: weight for (name, column), weight in self.terms.items() if name == tensor}
@@ -89,7 +95,7 @@ def _label_cuts(layout: Layout, choice: Choice, favourable: object) -> list[Cut]
         yes = Cut({(node.outputs[0], 0): 1.0}, level, level)
     elif node.op in COMPARISONS:
         left, right = ((name, 0) for name in node.inputs)
-        yes = Cut({left: 1.0}, 0.0, 0.0).replacing("", [(right, -1.0)], 0.0, 0.0)
+        yes = Cut.of([(left, 1.0), (right, -1.0)], 0.0, 0.0)
         yes = yes if node.op.startswith("Greater") else yes.reversed()
     else:
         level = node.get("threshold", 0.0) if node.op == "Binarizer" else 0.5
@@ -138,10 +144,15 @@ def _classifier(node: Node) -> _Scores:
 
 
 def _push_back(layout: Layout, cut: Cut) -> Cut:
+    cut = _without_constants(layout, cut)
     for node in reversed(layout.nodes):
         for tensor in node.outputs:
-            if cut.on(tensor) and tensor in layout.graph.varying:
-                cut = _through(layout, node, tensor, cut)
+            if cut.on(tensor):
+                cut = _without_constants(layout, _through(layout, node, tensor, cut))
+    return cut
+
+
+def _without_constants(layout: Layout, cut: Cut) -> Cut:
     for tensor in {name for name, _ in cut.terms} - layout.graph.varying:
         values = layout.values[tensor].ravel()
         cut = cut.replacing(tensor, [], sum(float(values[at]) * it for at, it in cut.on(tensor).items()), 0.0)
@@ -181,7 +192,7 @@ def _magnitude(layout: Layout, tensor: str) -> float:
     node = layout.graph.producer.get(tensor)
     if node is None:
         return math.inf
-    if node.get("post_transform", _LINKS.get(node.op)) in ("LOGISTIC", "SOFTMAX") or node.op == "Normalizer":
+    if node.get("post_transform", _LINKS.get(node.op)) in ("LOGISTIC", "SOFTMAX") or node.get("norm") == "L1":
         return 1.0
     if (places := layout.sources(tensor)) is not None:
         return max(_magnitude(layout, name) for name in {name for name, _ in places})
@@ -236,7 +247,7 @@ def _through_link(link: str, tensor: str, operands: list[tuple[Place, float]], c
     if link == "LOG_SOFTMAX":
         low, high = math.exp(min(low, 1)), math.exp(min(high, 1))
     rival = [] if link == "LOGISTIC" else [(operands[1 - column][0], -operands[1 - column][1])]
-    above = Cut({}, _logit(low - LINK_ERROR), _logit(high + LINK_ERROR)).replacing("", [operands[column], *rival], 0, 0)
+    above = Cut.of([operands[column], *rival], _logit(low - LINK_ERROR), _logit(high + LINK_ERROR))
     return above if weight > 0 else above.reversed()
 
 

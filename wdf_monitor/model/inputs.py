@@ -8,8 +8,9 @@ from typing import Any
 import numpy as np
 import onnx
 
+from wdf_monitor.arrays import Array
 from wdf_monitor.errors import InputError
-from wdf_monitor.model.features import Array, Features, Kind
+from wdf_monitor.model.features import Features, Kind
 from wdf_monitor.model.graph import Graph
 
 _KINDS: dict[str, Kind] = {"f": "float", "i": "integer", "u": "integer", "b": "integer", "O": "text"}
@@ -139,7 +140,8 @@ class Signature:
 
 def _categories(graph: Graph, tensor: str) -> list[str]:
     """The strings that the encoders downstream of an input know."""
-    reached, found = {tensor}, []
+    reached = {tensor}
+    found: list[str] = []
     for node in graph.nodes:
         if reached.intersection(node.reads):
             known = node.get("cats_strings") or node.get("keys_strings") or []

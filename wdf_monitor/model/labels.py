@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from wdf_monitor.model.features import Array
+from wdf_monitor.arrays import Array
 from wdf_monitor.model.graph import CLASSIFIERS, Node
 from wdf_monitor.model.layout import RESHAPES, Layout
 

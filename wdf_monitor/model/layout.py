@@ -6,7 +6,7 @@ from typing import Any, Literal
 import numpy as np
 from onnx import helper, numpy_helper
 
-from wdf_monitor.model.features import Array
+from wdf_monitor.arrays import Array
 from wdf_monitor.model.graph import Graph, Node
 from wdf_monitor.model.runtime import RefusedError, Session
 
@@ -66,7 +66,10 @@ class Layout:
         results = Session(graph.cut(names, lenient=True), optimise=False).run(feed) if names else []
         self.values: dict[str, Array] = {name: numpy_helper.to_array(it) for name, it in graph.initializers.items()}
         self.values |= feed
-        self.values |= {name: np.asarray(value) for name, value in zip(names, results, strict=True)}
+        self.values |= {
+            name: value if isinstance(value, np.ndarray) else np.zeros(1, object)  # a sequence or a map
+            for name, value in zip(names, results, strict=True)
+        }
 
     def width(self, tensor: str) -> int:
         return self.values[tensor].size
@@ -112,7 +115,7 @@ class Layout:
 
     def stages(self, node: Node) -> tuple[str, list[Stage]] | None:
         """The one tensor that a node shifts, scales, casts or imputes column by column, and the exact operations."""
-        result = self.values[node.outputs[0]]
+        result = self.values[next(filter(None, node.outputs))]
         operands = [name for name in node.inputs if name in self.graph.varying]
         if not operands or self.values[operands[-1]].size != result.size:
             return None

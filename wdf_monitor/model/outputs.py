@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
+from wdf_monitor.arrays import Array
 from wdf_monitor.errors import InputError
-from wdf_monitor.model.features import Array
 from wdf_monitor.model.labels import read_choice
 from wdf_monitor.model.layout import Layout
 from wdf_monitor.values import canonical
@@ -120,7 +120,7 @@ class Rule:
             return np.asarray(outputs[self.label][:, 0] == self.classes[self.positive], bool)
         scores = outputs[self.tensors[-1]]
         if self.threshold is not None:
-            return self._favourable_score(scores) >= scores.dtype.type(self.threshold)
+            return np.asarray(self._favourable_score(scores) >= scores.dtype.type(self.threshold))
         if self.width == 1:
             return np.asarray((scores[:, 0] >= self.natural_cut) == bool(self.positive))
         return np.asarray(scores.argmax(axis=1) == self.column)
