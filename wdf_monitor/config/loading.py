@@ -17,6 +17,7 @@ from wdf_monitor.errors import InputError
 MAX_BYTES = 1 << 20
 MAX_VALUES = 100_000  # aliases can make a small file stand for a huge tree
 _NULL, _MERGE = "tag:yaml.org,2002:null", "tag:yaml.org,2002:merge"
+_VARIABLE = re.compile(r"\$\$\{|\$\{(\w+)\}")  # $${ stands for a plain ${
 
 Place = tuple[str, ...]
 
@@ -73,7 +74,7 @@ class _Reader:
             return [self._value(item, (*place, str(position))) for position, item in enumerate(node.value)]
         if node.tag == _NULL:
             return None
-        return re.sub(r"\$\{(\w+)\}", lambda match: self._variable(match[1], place), node.value)
+        return _VARIABLE.sub(lambda match: self._variable(match[1], place) if match[1] else "${", node.value)
 
     def _mapping(self, node: yaml.MappingNode, place: Place) -> dict[str, Any]:
         own: dict[str, Any] = {}

@@ -11,7 +11,7 @@ from typing import Annotated, Literal, Self
 
 from pydantic import Field, PositiveInt, PrivateAttr, ValidationInfo, model_validator
 
-from wdf_monitor.config.attributes import MAX_GROUPS, Attribute
+from wdf_monitor.config.attributes import Attribute
 from wdf_monitor.config.fields import (
     Address,
     Duration,
@@ -28,6 +28,7 @@ from wdf_monitor.config.fields import (
 )
 from wdf_monitor.config.sources import HttpSource, SourceConfig
 from wdf_monitor.fairness import Doubt, Notion
+from wdf_monitor.fairness.terms import MAX_GROUPS
 from wdf_monitor.values import canonical
 
 
