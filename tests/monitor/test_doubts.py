@@ -1,0 +1,65 @@
+"""Each stream here has a bound within epsilon: only the doubt stands between it and `certified`."""
+
+import pytest
+
+from tests.support import NOW, OPPORTUNITY, Pipeline, fair_rows, without
+
+
+def overridden():
+    rows = [row | {"prediction": int(row["x"] > 0)} for row in fair_rows()]
+    return [row | {"prediction": 0} if n % 100 == 3 else row for n, row in enumerate(rows)]
+
+
+def approved_labels_only():
+    return [row if row["x"] > 0 or n % 32 < 8 else without([row], "label")[0] for n, row in enumerate(fair_rows(8000))]
+
+
+CASES = {
+    "model_mismatch": ("model_mismatch", {}, overridden),
+    "rejected in one group": ("rows_lost", {}, lambda: fair_rows() + fair_rows(30, start=4000, x="?!", group="b")),
+    "unassigned": ("rows_lost", {}, lambda: fair_rows() + fair_rows(60, start=4000, group=None)),
+    "unreadable": ("rows_lost", {}, lambda: fair_rows() + ["not a record"] * 60),
+    "selective_labels": ("selective_labels", {"certificates": [OPPORTUNITY]}, approved_labels_only),
+    "one_decision": ("one_decision", {}, lambda: fair_rows(x=2.0)),
+    "estimated_distances": ("estimated_distances", {"model": {"path": "model.onnx", "engine": "newton"}}, fair_rows),
+    "unproven_calibration": ("unproven_calibration", {"calibration": {"method": "asymptotic"}}, fair_rows),
+}
+
+
+@pytest.mark.parametrize(("doubt", "settings", "rows"), CASES.values(), ids=CASES)
+def test_a_doubt_blocks_the_certificate_unless_it_is_waived(tmp_path, doubt, settings, rows):
+    blocked = Pipeline(tmp_path, **settings).feed(rows()).certificate()
+    waived = Pipeline(tmp_path, **settings, accept_doubts=[doubt]).feed(rows()).certificate()
+    assert (blocked.status, blocked.doubts) == ("unverified", [doubt])
+    assert (waived.status, waived.doubts) == ("certified", [doubt])
+
+
+def test_ignored_values_are_no_loss(tmp_path):
+    pipeline = Pipeline(tmp_path, attributes={"group": {"ignore": ["Declined"]}})
+    entry = pipeline.feed(fair_rows() + fair_rows(500, start=4000, group="declined ")).entry()
+    assert (entry.certificate.status, entry.certificate.rows, entry.unassigned_rows) == ("certified", 4000, 0)
+
+
+def test_a_loss_leaves_with_the_window_that_it_belongs_to(tmp_path):
+    pipeline = Pipeline(tmp_path, window={"max_rows": 4000}).feed(fair_rows(200, x="?!") + fair_rows(start=200))
+    assert pipeline.certificate().doubts == ["rows_lost"]
+    assert pipeline.feed(fair_rows(10, start=5000)).certificate().status == "certified"
+
+
+def test_a_rejected_row_that_is_sent_again_whole_is_no_loss(tmp_path):
+    pipeline = Pipeline(tmp_path).feed(fair_rows(200, x="?!")).feed(fair_rows())
+    assert pipeline.certificate().status == "certified"
+
+
+def test_unreadable_lines_of_an_old_log_are_charged_to_its_own_time(tmp_path):
+    pipeline = Pipeline(tmp_path, certificates=[OPPORTUNITY], labels={"delay": "1d"})
+    pipeline.feed(fair_rows(timestamp=NOW - 2 * 86400) + ["not a record"] * 100)
+    assert pipeline.certificate().doubts == ["rows_lost"]
+
+
+def test_a_wrong_positive_label_cannot_certify(tmp_path):
+    equality = OPPORTUNITY | {"notion": "predictive_equality"}
+    rows = [row | {"label": ["bad", "good"][row["label"]]} for row in fair_rows()]
+    certificate = Pipeline(tmp_path, certificates=[equality]).feed(rows).certificate()
+    assert certificate.status == "insufficient_data"
+    assert "'bad', 'good'" in certificate.reason

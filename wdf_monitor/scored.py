@@ -1,0 +1,59 @@
+"""The scored batch: all that is kept of a record once the model has seen it. It holds no feature."""
+
+from dataclasses import dataclass
+from enum import IntEnum
+
+import numpy as np
+from numpy.typing import NDArray
+
+from wdf_monitor.arrays import Bools, Codes, Floats, Keys
+from wdf_monitor.batch import Categories
+
+UNKNOWN = -1  # no group, label or logged decision
+IGNORED = -2  # a value that the attribute's `ignore` lists
+
+
+class Kind(IntEnum):
+    """What a record is. Where one id comes as several kinds, the highest stands."""
+
+    SKIPPED = 0  # of another model version
+    LATE = 1  # a label or an attribute, without its prediction
+    LOST = 2  # rejected or dropped
+    PREDICTION = 3
+
+
+@dataclass(frozen=True)
+class ScoredBatch:
+    kind: Codes
+    rejected: Codes  # why a LOST record was; see batch.REASONS
+    key: Keys
+    subject: Keys
+    time: Floats  # NaN where the record gave none
+    decision: Bools
+    distance: NDArray[np.float32]
+    estimated: Bools  # the distance comes from an engine that is not proven
+    logged: Codes  # the decision that the server logged: 1, 0 or UNKNOWN
+    label: Codes  # 1, 0 or UNKNOWN
+    label_values: list[str]  # the labels as written, for telling the user of a wrong `positive_label`
+    groups: dict[str, Categories]  # by plain attribute; a code may also be UNKNOWN or IGNORED
+
+    def __len__(self) -> int:
+        return len(self.kind)
+
+    @classmethod
+    def of_losses(cls, count: int, rejected: int = 0) -> "ScoredBatch":
+        """Records of which nothing is known but their number."""
+        return cls(
+            kind=np.full(count, Kind.LOST, np.int8),
+            rejected=np.full(count, rejected, np.int8),
+            key=np.zeros(count, np.uint64),
+            subject=np.zeros(count, np.uint64),
+            time=np.full(count, np.nan),
+            decision=np.zeros(count, bool),
+            distance=np.zeros(count, np.float32),
+            estimated=np.zeros(count, bool),
+            logged=np.full(count, UNKNOWN, np.int8),
+            label=np.full(count, UNKNOWN, np.int8),
+            label_values=[],
+            groups={},
+        )

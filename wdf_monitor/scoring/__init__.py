@@ -1,0 +1,5 @@
+"""From a decoded batch to a scored one: decision, distance, label and groups. Stateless."""
+
+from wdf_monitor.scoring.scorer import Scorer
+
+__all__ = ["Scorer"]

@@ -1,0 +1,41 @@
+"""Which group of an attribute each record belongs to."""
+
+import numpy as np
+
+from wdf_monitor.batch import Batch, Categories
+from wdf_monitor.config import Attribute
+from wdf_monitor.scored import IGNORED, UNKNOWN
+from wdf_monitor.values import BLANKS, canonical
+
+MAX_NAME_LENGTH = 200  # a group's name goes into metric labels
+
+
+class Grouping:
+    def __init__(self, name: str, attribute: Attribute) -> None:
+        self.field = attribute.field or name
+        self.bins = attribute.bins
+        self._listed = attribute.listed
+        self._codes = {
+            canonical(value): code for code, values in enumerate((attribute.groups or {}).values()) for value in values
+        } | dict.fromkeys(map(canonical, attribute.ignore), IGNORED)
+        self._ignored_numbers = [float(value) for value in self._codes if value.lstrip("-").replace(".", "").isdigit()]
+
+    def assign(self, batch: Batch) -> Categories | None:
+        """None if no record of the batch has the field."""
+        if self.field not in (batch.binned if self.bins else batch.categorical):
+            return None
+        if self.bins:
+            numbers = batch.binned[self.field]
+            codes = np.searchsorted(self.bins, numbers, side="right").astype(np.int32)
+            codes[~np.isfinite(numbers)] = UNKNOWN
+            codes[np.isin(numbers, self._ignored_numbers)] = IGNORED
+            return Categories(codes, list(self._listed or ()))
+        column = batch.categorical[self.field]
+        table = [self._code(position, value) for position, value in enumerate(column.values)]
+        names = list(self._listed or (value.strip() for value in column.values))
+        return Categories(np.array([*table, self._codes.get("", UNKNOWN)], np.int32)[column.codes], names)
+
+    def _code(self, position: int, value: str) -> int:
+        spelling = canonical(value)
+        is_own_group = not self._listed and spelling not in BLANKS and len(spelling) <= MAX_NAME_LENGTH
+        return self._codes.get(spelling, position if is_own_group else UNKNOWN)

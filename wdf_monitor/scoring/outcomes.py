@@ -1,0 +1,47 @@
+"""Logged predictions and labels as 1, 0 or unknown."""
+
+import math
+from collections.abc import Callable
+
+import numpy as np
+
+from wdf_monitor.arrays import Codes
+from wdf_monitor.batch import Categories
+from wdf_monitor.model import Model
+from wdf_monitor.scored import UNKNOWN
+from wdf_monitor.values import BLANKS, canonical
+
+UNREADABLE = -2
+
+
+def recode(column: Categories | None, rows: int, code: Callable[[str], int]) -> Codes:
+    """Apply a function of the canonical spelling to each distinct value. No value is UNKNOWN."""
+    if column is None:
+        return np.full(rows, UNKNOWN, np.int8)
+    table: Codes = np.array([*(code(canonical(value)) for value in column.values), UNKNOWN], np.int8)
+    return table[column.codes]
+
+
+def label_code(positive_label: str) -> Callable[[str], int]:
+    positive = canonical(positive_label)
+    return lambda value: 1 if value == positive else UNKNOWN if value in BLANKS else 0
+
+
+def decision_code(model: Model) -> Callable[[str], int]:
+    """A logged prediction is one of the model's classes, or a score where a threshold is set."""
+    positive = canonical(model.positive_class)
+    classes = {spelling: int(spelling == positive) for spelling in map(canonical, model.classes)}
+
+    def code(value: str) -> int:
+        if model.threshold is not None and not math.isnan(score := _number(value)):
+            return int(score >= model.threshold)
+        return classes.get(value, UNKNOWN if value in BLANKS else UNREADABLE)
+
+    return code
+
+
+def _number(value: str) -> float:
+    try:
+        return float(value)
+    except ValueError:
+        return math.nan

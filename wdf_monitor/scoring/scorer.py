@@ -1,0 +1,167 @@
+"""Scores each record once, as it arrives."""
+
+import hashlib
+import json
+from dataclasses import replace
+
+import numpy as np
+from numpy.typing import NDArray
+
+from wdf_monitor.arrays import Codes, Floats
+from wdf_monitor.batch import REASONS, Batch, Layout, Reason, reason_code
+from wdf_monitor.config import Config
+from wdf_monitor.distance import FAILURES, Gauge, Measured
+from wdf_monitor.errors import InputError
+from wdf_monitor.model import Features, Model, load_model
+from wdf_monitor.scored import UNKNOWN, Kind, ScoredBatch
+from wdf_monitor.scoring.grouping import Grouping
+from wdf_monitor.scoring.metric import build_metric
+from wdf_monitor.scoring.outcomes import UNREADABLE, decision_code, label_code, recode
+from wdf_monitor.scoring.reference import read_reference
+from wdf_monitor.values import BLANKS, canonical
+
+CLOCK_SKEW = 300.0  # seconds by which a timestamp may be ahead of ours
+_FAILURE_CODES = np.array([0, *(REASONS.index(failure) + 1 for failure in FAILURES)], np.int8)
+_FIXES: dict[Reason, str] = {
+    "future_timestamp": "the timestamp is over 5 minutes in the future; check the time zone and the clock",
+    "bad_prediction": "the logged prediction is not a class of the model; if it is a score, set model.threshold",
+    "missing_value": "a feature is empty or NaN, and the model neither imputes nor routes that; log what it was given",
+    "not_finite": "a feature is infinite or too large for the model's input; log what the model was given",
+    "not_whole": "a feature has a fraction where the model takes an integer; log what the model was given",
+    "model_error": "the model cannot score the row; look for a category that it does not know",
+    "too_many_groups": "an attribute has over 64 values; merge them with its `groups` or `bins`",
+}
+
+
+class Scorer:
+    def __init__(self, config: Config) -> None:
+        self._records = config.records
+        self.model = load_model(
+            config.model.path,
+            names=config.features.names,
+            positive_class=config.model.positive_class,
+            threshold=config.model.threshold,
+        )
+        self._groupings = {
+            name: Grouping(name, attribute) for name, attribute in config.attributes.items() if not attribute.cross
+        }
+        self.layout = self._layout()
+        reference = read_reference(config.features.reference, self.layout) if config.features.reference else None
+        self.metric = build_metric(config, self.model, reference)
+        try:
+            self.gauge = Gauge(self.model, self.metric, config.model.engine, reference.sample if reference else None)
+        except InputError as error:
+            raise InputError(f"{config.path}: {error}") from None
+        self.fingerprint = self._fingerprint()
+        self.version = config.model.version or self.fingerprint[:12]
+        self._label_code = label_code(config.records.positive_label)
+        self._decision_code = decision_code(self.model)
+
+    @property
+    def scales(self) -> dict[str, float]:
+        """The movable features, each with its unit of distance."""
+        pairs = zip(self.model.numeric_names, self.metric.scale.tolist(), strict=True)
+        return {name: scale for (name, scale), moves in zip(pairs, self.metric.movable, strict=True) if moves}
+
+    @property
+    def frozen(self) -> list[str]:
+        scales = self.scales
+        return [feature.name for feature in self.model.features if feature.name not in scales]
+
+    @property
+    def integer(self) -> list[str]:
+        return [name for name, whole in zip(self.model.numeric_names, self.metric.integer, strict=True) if whole]
+
+    def score(self, batch: Batch, now: float) -> ScoredBatch:
+        return self.score_in_full(batch, now)[0]
+
+    def score_in_full(self, batch: Batch, now: float, *, nearest: bool = False) -> tuple[ScoredBatch, Measured]:
+        """The scored batch, and the engine's own answer for its predictions and those that it could not score."""
+        size, fields = len(batch), batch.categorical
+        logged = recode(fields.get(self._records.prediction or ""), size, self._decision_code)
+        other_version = recode(fields.get(self._records.model_version or ""), size, self._is_other_version) == 1
+        other_version &= batch.has_features
+        future = batch.time > now + CLOCK_SKEW
+        rejected = batch.rejected.copy()
+        rejected[(rejected == 0) & future] = reason_code("future_timestamp")
+        rejected[(rejected == 0) & batch.has_features & (logged == UNREADABLE)] = reason_code("bad_prediction")
+
+        rows = np.flatnonzero(batch.has_features & (rejected == 0) & ~other_version)
+        features = Features(batch.numbers, batch.text)
+        measured = self.gauge.measure(features if len(rows) == size else features.take(rows), nearest=nearest)
+        rejected[rows] = _FAILURE_CODES[measured.failure]
+        rejected[other_version] = 0
+        decision, distance = np.zeros(size, bool), np.zeros(size, np.float32)
+        decision[rows], distance[rows] = measured.decision, _round_down(measured.distance)
+
+        kind = np.where(batch.has_features, Kind.PREDICTION, Kind.LATE).astype(np.int8)
+        kind[rejected > 0] = Kind.LOST
+        kind[other_version] = Kind.SKIPPED
+        labels = fields.get(self._records.label or "")
+        groups = {name: grouping.assign(batch) for name, grouping in self._groupings.items()}
+        scored = ScoredBatch(
+            kind=kind,
+            rejected=rejected,
+            key=batch.key,
+            subject=batch.subject,
+            time=_loss_times(np.where(future, np.nan, batch.time), kind),
+            decision=decision,
+            distance=distance,
+            estimated=np.full(size, measured.estimated),
+            logged=np.maximum(logged, UNKNOWN),
+            label=recode(labels, size, self._label_code),
+            label_values=labels.values if labels else [],
+            groups={name: column for name, column in groups.items() if column},
+        )
+        return scored, measured
+
+    @staticmethod
+    def explain(reason: Reason, batch: Batch) -> str:
+        """Why records of this batch were rejected for a reason, and the fix. It holds no value of a row."""
+        return batch.problems.get(reason) or _FIXES.get(reason, reason)
+
+    def _is_other_version(self, value: str) -> int:
+        return int(value not in BLANKS and value != canonical(self.version))
+
+    def _layout(self) -> Layout:
+        records, groupings = self._records, self._groupings.values()
+        categorical = [records.prediction, records.label, records.model_version]
+        categorical += [grouping.field for grouping in groupings if not grouping.bins]
+        return replace(
+            feature_layout(self.model),
+            id=records.id,
+            timestamp=records.timestamp,
+            subject=records.subject,
+            categorical=tuple(dict.fromkeys(filter(None, categorical))),
+            binned=tuple(dict.fromkeys(grouping.field for grouping in groupings if grouping.bins)),
+        )
+
+    def _fingerprint(self) -> str:
+        """Changes whenever a row's decision or true distance could.
+
+        The engine and `max_distance` are no part of it: they change how tight a bound is, never whether it holds.
+        """
+        model, scales = self.model, {name: f"{scale:.9g}" for name, scale in self.scales.items()}
+        parts: list[object] = [model.digest, self.layout.features, canonical(model.positive_class), model.threshold]
+        parts += [scales, self.integer, self.metric.norm]
+        return hashlib.sha256(json.dumps(parts).encode()).hexdigest()
+
+
+def feature_layout(model: Model) -> Layout:
+    text = frozenset(feature.name for feature in model.features if feature.kind == "text")
+    return Layout(tuple(feature.name for feature in model.features), text)
+
+
+def _round_down(distance: Floats) -> NDArray[np.float32]:
+    """A distance is stored in four bytes, and must not grow on the way."""
+    with np.errstate(over="ignore"):
+        near = distance.astype(np.float32)
+    return np.where(near > distance, np.nextafter(near, np.float32(0)), near)
+
+
+def _loss_times(time: Floats, kind: Codes) -> Floats:
+    """A rejected record with no usable time takes its neighbour's, so that it is charged to the right window."""
+    untimed = np.flatnonzero((kind == Kind.LOST) & np.isnan(time))
+    if len(untimed) and len(timed := np.flatnonzero((kind == Kind.PREDICTION) & ~np.isnan(time))):
+        time[untimed] = time[timed[np.minimum(np.searchsorted(timed, untimed), len(timed) - 1)]]
+    return time

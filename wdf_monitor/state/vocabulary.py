@@ -1,0 +1,45 @@
+"""Lasting one-byte codes for the groups of an attribute."""
+
+from collections.abc import Iterable, Sequence
+
+import numpy as np
+
+from wdf_monitor.arrays import Codes
+from wdf_monitor.batch import Categories
+from wdf_monitor.config import MAX_GROUPS
+from wdf_monitor.scored import IGNORED, UNKNOWN
+from wdf_monitor.values import canonical
+
+OVERFLOW = -3  # there was no code left for this group
+
+
+class Vocabulary:
+    def __init__(self, listed: Sequence[str] | None) -> None:
+        self.is_listed = listed is not None
+        self.names: dict[int, str] = dict(enumerate(listed or ()))  # each as it was first spelled
+        self._codes = {self._spelling(name): code for code, name in self.names.items()}
+
+    def encode(self, column: Categories) -> Codes:
+        table = np.array([*[UNKNOWN] * len(column.values), IGNORED, UNKNOWN], np.int8)
+        used = np.bincount(column.codes[column.codes >= 0], minlength=len(column.values))
+        for position in np.flatnonzero(used).tolist():
+            table[position] = self._code(column.values[position])
+        return table[column.codes]
+
+    def retain(self, codes: Iterable[int]) -> None:
+        """Forget every other unlisted group, so that a stray value does not hold its code for ever."""
+        if not self.is_listed:
+            self.names = {code: self.names[code] for code in codes}
+            self._codes = {self._spelling(name): code for code, name in self.names.items()}
+
+    def _spelling(self, name: str) -> str:
+        return name if self.is_listed else canonical(name)
+
+    def _code(self, name: str) -> int:
+        spelling = self._spelling(name)
+        if spelling not in self._codes:
+            if len(self.names) >= MAX_GROUPS:
+                return OVERFLOW
+            code = min(set(range(MAX_GROUPS)) - set(self.names))
+            self._codes[spelling], self.names[code] = code, name
+        return self._codes[spelling]
