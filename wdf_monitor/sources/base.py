@@ -9,6 +9,10 @@ from typing import Protocol
 from wdf_monitor.batch import Batch, Layout
 
 
+class UnavailableError(Exception):
+    """The pipeline has stopped, so the delivery was not taken in."""
+
+
 @dataclass(frozen=True)
 class Receipt:
     accepted: int
@@ -20,13 +24,14 @@ class Delivery:
     """Bytes that a source has received, with the way to decode them.
 
     Decoding happens on the pipeline's thread, so a source knows nothing of the model. `read` raises InputError if
-    the whole is unreadable; without a `receipt` to carry that error, it is logged and counted as one rejected record.
+    the whole is unreadable; without a `receipt` to carry that error, it is logged and its records count as rejected.
     """
 
     source: str
     size: int  # bytes held in memory until it is read
     read: Callable[[Layout], Iterable[Batch]]
     receipt: Future[Receipt] | None = None
+    records: int = 1  # about how many it holds: the number that is charged as lost if it cannot be read
 
 
 class Inbox(Protocol):

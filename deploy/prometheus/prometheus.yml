@@ -1,0 +1,6 @@
+# Scrapes a monitor, or `wdf-monitor demo --repeat`, on this host.
+scrape_configs:
+  - job_name: wdf-monitor
+    scrape_interval: 15s
+    static_configs:
+      - targets: ["127.0.0.1:9780"]

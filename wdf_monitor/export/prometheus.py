@@ -1,0 +1,144 @@
+"""The metrics. A scrape only reads the last report; an undefined figure is absent, since 0 would read as fair."""
+
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass
+
+from prometheus_client.core import Metric
+from prometheus_client.registry import Collector
+
+from wdf_monitor.batch import REASONS
+from wdf_monitor.fairness import DOUBTS, STATUSES
+from wdf_monitor.monitor import SourceCounts
+from wdf_monitor.report import Entry, Report
+from wdf_monitor.version import VERSION
+
+#: Every metric, with its help text. A name that ends in `_total` is a counter; the rest are gauges.
+METRICS = {
+    "wdf_certificate_status": "1 for the certificate's status, 0 for the others. Only certified passes.",
+    "wdf_certificate_doubt": "1 if this doubt stands against the certificate, waived or not.",
+    "wdf_certificate_rows": "Rows behind the certificate.",
+    "wdf_gap": "Fairness gap as observed.",
+    "wdf_gap_lower": "Lower confidence bound on the gap.",
+    "wdf_robust_gap": "Worst gap over the Wasserstein ball around the window.",
+    "wdf_gap_bound": "Upper confidence bound on the robust gap; certified needs it at most epsilon.",
+    "wdf_epsilon": "Largest gap that is tolerated.",
+    "wdf_radius": "Radius of the Wasserstein ball, as configured.",
+    "wdf_calibrated_radius": "Radius inflated for the sample size.",
+    "wdf_certified_radius": "Largest radius at which the bound is at most epsilon.",
+    "wdf_calibration_alpha": "Calibrated radius less the radius, times the square root of the rows.",
+    "wdf_margin_band_mass": "Share of rows within the band of the decision boundary.",
+    "wdf_margin_band_mass_threshold": "Margin-band mass above which to alert.",
+    "wdf_unassigned_rows": "Rows of the window with no group for the attribute.",
+    "wdf_cell_rows": "Rows in the cell.",
+    "wdf_cell_positive_rate": "Share of the cell with the favourable decision.",
+    "wdf_cell_margin_band_mass": "Share of the cell within the band of the decision boundary.",
+    "wdf_label_coverage_ratio": "Share of a group's rows with this decision that have a label.",
+    "wdf_records_total": "Records accepted.",
+    "wdf_records_repeated_total": "Accepted predictions whose id was already held, and which counted once.",
+    "wdf_records_skipped_total": "Accepted records of another model version, which were left out.",
+    "wdf_records_rejected_total": "Records that could not be read or scored.",
+    "wdf_records_dropped_total": "Records discarded unread for lack of room.",
+    "wdf_requests_refused_total": "Requests answered with an error, by HTTP status.",
+    "wdf_prediction_mismatch_ratio": "Share of logged decisions that differ from the model file's.",
+    "wdf_evaluation_duration_seconds": "Time that the last evaluation took.",
+    "wdf_evaluation_interval_seconds": "Time between evaluations, as configured.",
+    "wdf_last_evaluation_timestamp_seconds": "When the last evaluation ran.",
+    "wdf_last_record_timestamp_seconds": "When the last prediction arrived.",
+    "wdf_healthy": "1 unless a part of the daemon has failed.",
+    "wdf_model_info": "The model file and the engine that measures its distances.",
+    "wdf_build_info": "The monitor's version.",
+}
+
+Labels = dict[str, str]
+Sample = tuple[str, Labels, float | None]
+
+
+@dataclass(frozen=True)
+class Reading:
+    """All that a scrape shows."""
+
+    report: Report
+    sources: Mapping[str, SourceCounts]
+    evaluation_seconds: float
+    healthy: bool
+
+
+class ReportCollector(Collector):
+    def __init__(self, read: Callable[[], Reading]) -> None:
+        self._read = read
+
+    def collect(self) -> Iterator[Metric]:
+        reading = self._read()
+        families = {
+            name: Metric(name.removesuffix("_total"), text, "counter" if name.endswith("_total") else "gauge")
+            for name, text in METRICS.items()
+        }
+        families["wdf_build_info"].add_sample("wdf_build_info", {"version": VERSION}, 1)
+        for name, labels, value in _samples(reading):
+            if value is not None:
+                families[name].add_sample(name, {"model": reading.report.config.name, **labels}, float(value))
+        return (family for family in families.values() if family.samples)
+
+
+def _samples(reading: Reading) -> Iterator[Sample]:
+    report, model = reading.report, reading.report.model
+    for entry in report.entries:
+        section = entry.section
+        own = {"certificate": section.title, "attribute": section.attribute, "notion": section.notion}
+        for name, labels, value in _certificate(report, entry):
+            yield name, {**own, "model_version": model.version, **labels}, value
+    for source, counts in reading.sources.items():
+        for name, labels, value in _source(counts):
+            yield name, {"source": source, **labels}, value
+    checked = report.checked_decisions
+    arrivals = [counts.last_record for counts in reading.sources.values() if counts.last_record is not None]
+    yield "wdf_prediction_mismatch_ratio", {}, report.mismatched_decisions / checked if checked else None
+    yield "wdf_evaluation_duration_seconds", {}, reading.evaluation_seconds
+    yield "wdf_evaluation_interval_seconds", {}, report.config.evaluate_every
+    yield "wdf_last_evaluation_timestamp_seconds", {}, report.evaluated_at
+    yield "wdf_last_record_timestamp_seconds", {}, max(arrivals, default=None)
+    yield "wdf_healthy", {}, reading.healthy
+    about = {"model_version": model.version, "sha256": model.sha256}
+    yield "wdf_model_info", {**about, "engine": model.engine, "guarantee": model.guarantee}, 1
+
+
+def _certificate(report: Report, entry: Entry) -> Iterator[Sample]:
+    result = entry.certificate
+    for status in STATUSES:
+        yield "wdf_certificate_status", {"status": status}, status == result.status
+    for doubt in DOUBTS:
+        yield "wdf_certificate_doubt", {"doubt": doubt}, doubt in result.doubts
+    figures = {
+        "wdf_certificate_rows": result.rows,
+        "wdf_gap": result.gap,
+        "wdf_gap_lower": result.gap_lower,
+        "wdf_robust_gap": result.robust_gap,
+        "wdf_gap_bound": result.bound,
+        "wdf_epsilon": result.epsilon,
+        "wdf_radius": result.radius,
+        "wdf_calibrated_radius": result.calibrated_radius,
+        "wdf_certified_radius": result.certified_radius,
+        "wdf_calibration_alpha": result.alpha,
+        "wdf_margin_band_mass": result.margin_band_mass,
+        "wdf_margin_band_mass_threshold": report.config.alerts.margin_band_mass,
+        "wdf_unassigned_rows": entry.unassigned_rows,
+    }
+    yield from ((name, {}, value) for name, value in figures.items())
+    for cell in result.cells:
+        labels = {"group": cell.group, "label": "unknown" if cell.label is None else str(cell.label)}
+        yield "wdf_cell_rows", labels, cell.rows
+        yield "wdf_cell_positive_rate", labels, cell.positive_rate
+        yield "wdf_cell_margin_band_mass", labels, cell.margin_band_mass
+    for coverage in result.label_coverage:
+        yield "wdf_label_coverage_ratio", {"group": coverage.group, "decision": str(coverage.decision)}, coverage.ratio
+
+
+def _source(counts: SourceCounts) -> Iterator[Sample]:
+    yield "wdf_records_total", {}, counts.accepted
+    yield "wdf_records_repeated_total", {}, counts.repeated
+    yield "wdf_records_skipped_total", {}, counts.skipped
+    yield "wdf_records_dropped_total", {}, counts.dropped
+    for reason in REASONS:  # from 0, or rate() would miss a reason's first burst
+        yield "wdf_records_rejected_total", {"reason": reason}, counts.rejected[reason]
+    for status, count in sorted(counts.refused.items()):
+        yield "wdf_requests_refused_total", {"code": str(status)}, count

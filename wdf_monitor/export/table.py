@@ -1,0 +1,49 @@
+"""The report for a person at a terminal."""
+
+from rich import box
+from rich.console import Group, RenderableType
+from rich.table import Table
+from rich.text import Text
+
+from wdf_monitor.export.document import iso_time
+from wdf_monitor.report import Entry, Report
+
+STATUS_STYLES = {"certified": "green", "violated": "red", "fragile": "yellow", "unverified": "yellow"}
+
+
+def to_table(report: Report) -> RenderableType:
+    model = report.model
+    period = f", {iso_time(report.period[0])} to {iso_time(report.period[1])}" if report.period else ""
+    heading = plain(
+        f"{report.config.name}: {report.rows:,} rows, {report.rejected_rows:,} rejected{period}\n"
+        f"model {model.version}, engine {model.engine} ({model.guarantee}), favourable class {model.positive_class}"
+    )
+    table = Table(box=box.SIMPLE_HEAD, pad_edge=False, collapse_padding=True)
+    table.add_column("certificate", overflow="fold")
+    table.add_column("status", no_wrap=True)
+    for title in ("gap", "robust\ngap", "bound", "ε", "δ", "certified\nradius"):
+        table.add_column(title, justify="right", no_wrap=True)
+    for entry in report.entries:
+        result = entry.certificate
+        table.add_row(
+            plain(entry.section.title),
+            Text(result.status, STATUS_STYLES.get(result.status, "")),
+            *(figure(value) for value in (result.gap, result.robust_gap, result.bound)),
+            *(figure(value, ".3g") for value in (result.epsilon, result.radius, result.certified_radius)),
+        )
+    return Group(heading, table, *map(_reason, report.entries))
+
+
+def plain(text: str, style: str = "") -> Text:
+    """Users' text, with no markup read into it and no control character sent to the terminal."""
+    return Text("".join(char if char.isprintable() or char == "\n" else "\ufffd" for char in text), style)
+
+
+def figure(value: float | None, form: str = ".3f") -> str:
+    return "-" if value is None else format(value, form)
+
+
+def _reason(entry: Entry) -> Text:
+    doubts = entry.certificate.doubts
+    text = f": {entry.certificate.reason}" + (f" Doubts: {', '.join(doubts)}." if doubts else "")
+    return Text.assemble(plain(entry.section.title, "bold"), plain(text))

@@ -1,0 +1,95 @@
+"""Records posted over HTTP."""
+
+import asyncio
+import hmac
+import threading
+from collections.abc import Callable
+from concurrent.futures import Future
+from dataclasses import asdict
+
+from starlette.applications import Starlette
+from starlette.requests import ClientDisconnect, Request
+from starlette.responses import JSONResponse, Response
+from starlette.routing import Route
+
+from wdf_monitor.batch import MAX_REQUEST_BYTES
+from wdf_monitor.config import HttpSource
+from wdf_monitor.errors import InputError
+from wdf_monitor.formats import TooLargeError, decode
+from wdf_monitor.serving import Listener
+from wdf_monitor.sources.base import Delivery, Inbox, Receipt, UnavailableError
+
+_MAX_BYTES_IN_FLIGHT = 4 * MAX_REQUEST_BYTES  # over all the bodies that are being received
+_BODY_SECONDS = 60
+_HEADERS = {401: {"WWW-Authenticate": "Bearer"}, 429: {"Retry-After": "1"}, 503: {"Retry-After": "5"}}
+
+
+class _RefusalError(Exception):
+    def __init__(self, status: int, message: str) -> None:
+        super().__init__(message)
+        self.status = status
+
+
+class HttpReceiver:
+    def __init__(self, name: str, config: HttpSource, count_refusal: Callable[[int], None]) -> None:
+        self.name = name
+        self.listener = Listener(config.listen, f"source {name}")
+        self._token = config.token
+        self._count_refusal = count_refusal
+        self._in_flight = 0
+
+    def run(self, inbox: Inbox, stop: threading.Event) -> None:
+        async def records(request: Request) -> Response:
+            try:
+                self._authorise(request)
+                return JSONResponse(asdict(await self._deliver(request, inbox)))
+            except _RefusalError as refusal:
+                self._count_refusal(refusal.status)
+                return JSONResponse({"error": str(refusal)}, refusal.status, _HEADERS.get(refusal.status))
+
+        self.listener.serve(Starlette(routes=[Route("/v1/records", records, methods=["POST"])]), stop)
+
+    def _authorise(self, request: Request) -> None:
+        if self._token is None:
+            return
+        scheme, _, given = request.headers.get("authorization", "").partition(" ")
+        expected = self._token.get_secret_value().strip().encode()
+        if scheme.lower() != "bearer" or not hmac.compare_digest(given.strip().encode("latin-1"), expected):
+            raise _RefusalError(401, "send the source's token in the header Authorization: Bearer")
+
+    async def _deliver(self, request: Request, inbox: Inbox) -> Receipt:
+        body, content_type = await self._body(request), request.headers.get("content-type")
+        receipt: Future[Receipt] = Future()
+        receipt.set_running_or_notify_cancel()  # once queued it is read, whether or not the client waits
+        delivery = Delivery(
+            self.name, len(body), lambda layout: decode(body, layout, content_type=content_type), receipt
+        )
+        try:
+            if not inbox.put(delivery):
+                raise _RefusalError(429, "the queue is full; send the same request again")
+            return await asyncio.wrap_future(receipt)
+        except InputError as error:
+            raise _RefusalError(413 if isinstance(error, TooLargeError) else 400, str(error)) from None
+        except UnavailableError as error:
+            raise _RefusalError(503, str(error)) from None
+
+    async def _body(self, request: Request) -> bytes:
+        too_large = _RefusalError(413, "a request may hold 16 MiB at most; send the records in several")
+        if int(request.headers.get("content-length", 0)) > MAX_REQUEST_BYTES:
+            raise too_large
+        chunks, size = [], 0
+        try:
+            async with asyncio.timeout(_BODY_SECONDS):
+                async for chunk in request.stream():
+                    chunks.append(chunk)
+                    size += len(chunk)
+                    self._in_flight += len(chunk)
+                    if size > MAX_REQUEST_BYTES:
+                        raise too_large
+                    if self._in_flight > _MAX_BYTES_IN_FLIGHT:
+                        raise _RefusalError(429, "too much is being sent at once; send the same request again")
+        except (TimeoutError, ClientDisconnect):
+            raise _RefusalError(408, "the body did not arrive whole") from None
+        finally:
+            self._in_flight -= size
+        return b"".join(chunks)
