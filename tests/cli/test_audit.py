@@ -1,0 +1,93 @@
+import csv
+import json
+import os
+import pty
+import subprocess
+import sys
+
+import pytest
+
+import wdf_monitor
+from tests.support import ADULT, OPPORTUNITY, ROOT, cli, fair_rows, without, write_config, write_log
+
+CASES = [json.loads(line) for line in (ROOT / "tests/data/margins.jsonl").read_text().splitlines()]
+
+
+def test_adult_matches_the_expected_report():
+    result = cli("audit", "--config", ADULT / "adult.yaml", ADULT / "adult_test.csv.gz", "--json")
+    report = json.loads(result.stdout)
+    assert (result.returncode, result.stderr, report["rows"], report["model"]["engine"]) == (1, "", 16281, "linear")
+    expected = json.loads((ROOT / "tests/data/adult.json").read_text())["certificates"]
+    for found, wanted in zip(report["certificates"], expected, strict=True):
+        assert {key: found[key] for key in wanted} == pytest.approx(wanted, abs=1e-4)
+
+
+@pytest.mark.parametrize("case", CASES, ids=range(len(CASES)))
+def test_each_margins_case_matches_through_a_model(tmp_path, case):
+    config = write_config(
+        tmp_path,
+        certificates=[{"attribute": "group", "notion": case["notion"], "epsilon": case["epsilon"]}],
+        shift={"radius": case["radius"], "order": case["order"]},
+        calibration={"confidence": case["confidence"]},
+    )
+    columns = zip(case["margin"], case["group"], case["label"], strict=True)
+    log = write_log(tmp_path / "log.jsonl", [dict(zip(("x", "group", "label"), row, strict=True)) for row in columns])
+    [found] = wdf_monitor.audit(config, [log]).certificates
+    for key, value in case["expected"].items():
+        assert found[key] == pytest.approx(value, abs=1e-4 if key == "alpha" else 1e-6), key
+
+
+def test_a_certified_audit_exits_0_with_a_table(tmp_path):
+    rows = [row | {"group": {"a": "[red]a", "b": "b\x1b[2J"}[row["group"]]} for row in fair_rows()]
+    result = cli("audit", "--config", write_config(tmp_path), write_log(tmp_path / "log.jsonl", rows))
+    assert result.returncode == 0
+    assert all(text in result.stdout for text in ("4,000 rows", "certified", "group_demographic_parity"))
+    assert "\x1b" not in result.stdout
+
+
+def test_an_audit_has_no_limit_of_rows_or_age_and_reads_a_file_once(tmp_path):
+    log = write_log(tmp_path / "log.jsonl", without(fair_rows(timestamp="2019-01-01"), "id"))
+    report = wdf_monitor.audit(write_config(tmp_path, window={"max_rows": 100}), [log, str(log)])
+    assert (report.rows, report["period"]["start"]) == (4000, "2019-01-01T00:00:00Z")
+
+
+@pytest.mark.parametrize(
+    ("settings", "rows", "said"),
+    [
+        ({"shift": {"radius": -1}}, [], "shift.radius"),
+        ({"model": {"path": "absent.onnx"}}, [], "absent.onnx"),
+        ({"model": {"path": "monitor.yaml"}}, [], "ONNX"),
+        ({}, None, "no such file"),
+        ({}, [{"y": 1, "group": "a"}], "x"),
+        ({}, [{"x": n, "group": n} for n in range(99)], "over 64"),
+        ({"certificates": [OPPORTUNITY]}, [{"x": 1, "label": word} for word in ("no", "yes")], "'no', 'yes'"),
+    ],
+)
+def test_bad_input_exits_2_with_a_message(tmp_path, settings, rows, said):
+    log = tmp_path / "log.jsonl" if rows is None else write_log(tmp_path / "log.jsonl", rows)
+    result = cli("audit", "--config", write_config(tmp_path, **settings), log)
+    [message] = result.stderr.splitlines()
+    assert (result.returncode, result.stdout) == (2, "")
+    assert said in message
+
+
+def test_a_long_audit_shows_a_bar_on_a_terminal_and_keeps_it_out_of_the_result(tmp_path):
+    arguments = ["audit", "--json", "-c", write_config(tmp_path), write_log(tmp_path / "log.jsonl", fair_rows())]
+    script = "from wdf_monitor.cli import main, options; options._QUIET_SECONDS = 0; main()"
+    ours, theirs = pty.openpty()
+    environment = os.environ | {"TERM": "xterm"}
+    output = subprocess.check_output([sys.executable, "-c", script, *arguments], stderr=theirs, env=environment)
+    os.close(theirs)
+    assert b"Scoring" in os.read(ours, 1 << 16)
+    os.close(ours)
+    assert json.loads(output)["rows"] == 4000
+
+
+def test_margins_gives_a_line_for_each_accepted_row(tmp_path):
+    rows = [{"id": "a,1", "x": -0.5}, {"id": "bad", "x": "?!"}, {"x": 2}, {"id": "=1+1", "x": 0.25}]
+    result = cli("margins", "--config", write_config(tmp_path), write_log(tmp_path / "log.jsonl", rows))
+    found = [
+        (row["id"], row["prediction"], float(row["distance"])) for row in csv.DictReader(result.stdout.splitlines())
+    ]
+    assert found == [("a,1", "0", pytest.approx(0.5)), ("", "1", pytest.approx(2)), ("'=1+1", "1", pytest.approx(0.25))]
+    assert "not_a_number" in result.stderr

@@ -1,0 +1,64 @@
+"""`wdf-monitor check`."""
+
+import logging
+from collections.abc import Iterator
+from math import prod
+
+from wdf_monitor.cli.options import ConfigOption
+from wdf_monitor.config import CertificateSection, Config, load_config
+from wdf_monitor.fairness import needs_labels, rows_for
+from wdf_monitor.scoring import Scorer
+
+log = logging.getLogger(__name__)
+
+
+def check(config: ConfigOption) -> None:
+    """Validate a configuration, load its model, and say how distances will be measured."""
+    settings = load_config(config)
+    scorer = Scorer(settings)
+    model, gauge = scorer.model, scorer.gauge
+    cut = "" if model.threshold is None else f", at a score of {model.threshold:g} or more"
+    print(f"model: {settings.model.path}, version {scorer.version}")
+    print(f"favourable class: {model.positive_class} of {', '.join(map(str, model.classes))}{cut}")
+    print(f"engine: {gauge.engine} ({gauge.guarantee})", *gauge.explanation, sep="\n  ")
+    print("movable features, with their scales:")
+    for name, scale in scorer.scales.items():
+        print(f"  {name}: {scale:.6g}" + (" (integer)" if name in scorer.integer else ""))
+    print(f"frozen features: {', '.join(scorer.frozen) or 'none'}")
+    print(f"certificates: {', '.join(section.title for section in settings.certificates)}")
+    for warning in _warnings(settings, scorer):
+        log.warning("%s", warning)
+    print(f"{config} is valid")
+
+
+def _warnings(config: Config, scorer: Scorer) -> Iterator[str]:
+    features = config.features
+    if features.reference is None and "auto" in (features.frozen, features.integer):
+        yield (
+            "with no features.reference, `auto` finds no frozen or integer feature. That is cautious, but may "
+            "never certify; give a reference, or list features.frozen and features.integer"
+        )
+    blocking = {
+        "estimated_distances": scorer.gauge.guarantee != "proven",
+        "unproven_calibration": config.calibration.method != "finite_sample",
+    }
+    for doubt, stands in blocking.items():
+        if stands and doubt not in config.accept_doubts:
+            yield f"the doubt {doubt} will always stand, so the best status is unverified; see accept_doubts"
+    if config.accept_doubts:
+        yield f"accept_doubts lets a certificate pass despite: {', '.join(config.accept_doubts)}"
+    for section in config.certificates:
+        max_rows, least = config.window_of(section).max_rows, _least_rows(config, section)
+        if max_rows < least:
+            yield (
+                f"{section.title}: the window is too small to reach epsilon {section.epsilon:g}. Even with equal "
+                f"groups and no gap that takes about {least:,} rows, and window.max_rows is {max_rows:,}; raise it"
+            )
+
+
+def _least_rows(config: Config, section: CertificateSection) -> int:
+    groups = prod(len(config.attributes[part].listed or "ab") for part in config.parts_of(section.attribute))
+    cells = groups * (2 if needs_labels(section.notion) else 1)
+    sets = cells if section.notion == "equalized_odds" else groups
+    rows = rows_for(section.epsilon, section.notion, [1 / cells] * sets, config.calibration.confidence)
+    return max(rows, sets * config.window_of(section).min_rows)

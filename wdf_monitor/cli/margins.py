@@ -1,0 +1,49 @@
+"""`wdf-monitor margins`."""
+
+import csv
+import re
+import sys
+import time
+from collections import Counter
+
+import numpy as np
+
+from wdf_monitor.auditing import read_logs, warn_of_rejections
+from wdf_monitor.batch import REASONS, Reason
+from wdf_monitor.cli.options import ConfigOption, LogsArgument, progress_bar
+from wdf_monitor.config import load_config
+from wdf_monitor.errors import InputError
+from wdf_monitor.scored import Kind
+from wdf_monitor.scoring import Scorer
+
+_FORMULA = re.compile(r"[=@\t\r]|[+-](?![\d.]+\Z)")
+
+
+def margins(config: ConfigOption, logs: LogsArgument) -> None:
+    """Print each accepted row's decision and distance to the boundary, as CSV."""
+    scorer = Scorer(load_config(config))
+    writer = csv.writer(sys.stdout, lineterminator="\n")
+    written = 0
+    rejected: Counter[Reason] = Counter()
+    problems: dict[Reason, str] = {}
+    with progress_bar(logs) as progress:
+        for _, batch in read_logs(logs, scorer.layout, progress):
+            scored = scorer.score(batch, time.time())
+            rows = np.flatnonzero(scored.kind == Kind.PREDICTION)
+            if len(rows) and not written:
+                writer.writerow(["id", "prediction", "distance"])
+            ids = [""] * len(rows) if batch.ids is None else map(_as_text, batch.ids.take(rows).to_pylist())
+            writer.writerows(zip(ids, scored.decision[rows].astype(int), scored.distance[rows], strict=True))
+            written += len(rows)
+            for code in scored.rejected[scored.rejected > 0].tolist():
+                reason = REASONS[code - 1]
+                rejected[reason] += 1
+                problems.setdefault(reason, scorer.explain(reason, batch))
+    if not written:
+        raise InputError(f"{logs[0]}: no row can be scored: {next(iter(problems.values()), 'it holds no prediction')}")
+    warn_of_rejections(rejected, problems)
+
+
+def _as_text(cell: str | None) -> str | None:
+    """A spreadsheet would run an id such as `=1+1`; a leading apostrophe keeps it text."""
+    return f"'{cell}" if cell and _FORMULA.match(cell) else cell
