@@ -1,5 +1,6 @@
 """The command line: one command a file."""
 
+import io
 import logging
 import os
 import sys
@@ -35,6 +36,8 @@ def _options(
 
 def main() -> None:
     """Exit status: 0 success, 1 an audit did not certify, 2 bad usage or input, 3 an internal error."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(encoding="utf-8")  # what `init` and `margins` print is saved, and read back as UTF-8
     log_for_people()
     try:
         app(prog_name="wdf-monitor")

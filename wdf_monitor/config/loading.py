@@ -113,6 +113,10 @@ class _Reader:
             message = "this takes a list, such as [a, b]"
         elif item["type"] == "union_tag_not_found":
             message = "add the required key type"
+        elif item["type"] == "union_tag_invalid":
+            message = f"type must be one of {item['ctx']['expected_tags']}"
+        elif item["input"] is None:
+            message = "this has no value; give it one, or remove the key"
         elif not item["loc"]:  # a check across sections, whose message starts with its place
             dotted, _, message = message.partition(": ")
             place = tuple(dotted.split("."))

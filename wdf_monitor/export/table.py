@@ -1,5 +1,7 @@
 """The report for a person at a terminal."""
 
+import re
+
 from rich import box
 from rich.console import Group, RenderableType
 from rich.table import Table
@@ -36,7 +38,7 @@ def to_table(report: Report) -> RenderableType:
 
 def plain(text: str, style: str = "") -> Text:
     """Users' text, with no markup read into it and no control character sent to the terminal."""
-    return Text("".join(char if char.isprintable() or char == "\n" else "\ufffd" for char in text), style)
+    return Text(re.sub(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]", "\ufffd", text), style)
 
 
 def figure(value: float | None, form: str = ".3f") -> str:
