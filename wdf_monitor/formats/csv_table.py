@@ -39,7 +39,7 @@ class CsvTable:
         return found
 
     def _follow_header(self, cells: list[str]) -> bool:
-        """Whether the row repeats the header, as where files were joined. If so its order of columns holds from here."""
+        """Whether the row repeats the header, as where files were joined. If so, its order holds from here on."""
         if cells[self._probe].strip().lower() not in self._lowered:
             return False
         repeated = [names.fold(cell.lstrip("\ufeff").strip('"')) for cell in cells]

@@ -55,9 +55,11 @@ class Shape:
         return None if nested is None else record[nested]
 
     def _nest(self, row: Slots, nested: Any) -> bool:
-        """Add what stands under `features`. It wins for the model's inputs, and the top level for all else."""
+        """Add what stands under `features`, if it fits. It wins for the model's inputs, the top level for all else."""
         outer = [(self._outer.get(name, self.slots[name]), row[self.slots[name]]) for name in self._others]
         if isinstance(nested, dict):
+            if nested and not self._plan(frozenset(nested))[0]:
+                return not self.layout.features
             self._fill(row, nested)
         elif isinstance(nested, list) and len(nested) == len(self.layout.features):
             for name, value in zip(self.layout.features, nested, strict=True):
@@ -77,7 +79,9 @@ class Shape:
         try:
             nested = self._fill(row, record)
             if nested is not None and nested != [] and not self._nest(row, nested):
-                rejections.add(index, "missing_feature", wrong_length(self.layout))
+                count = len(self.layout.features)
+                fix = f"make it an object with their names, or a list of {count} values in the model's order"
+                rejections.add(index, "missing_feature", f"{names.NESTED!r} does not hold the model's features; {fix}")
         except InputError as error:
             rejections.add(index, "unreadable", str(error))
             return self.blank
@@ -103,10 +107,6 @@ class Shape:
         if self._model_order is not None:
             numbers = numbers.take(self._model_order, axis=1)
         return assemble(self.layout, numbers, text, fields, rejections)
-
-
-def wrong_length(layout: Layout) -> str:
-    return f"{names.NESTED!r} must be an object, or a list of {len(layout.features)} values in the model's order"
 
 
 plain_shape = lru_cache(maxsize=8)(Shape)

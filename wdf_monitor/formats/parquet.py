@@ -47,9 +47,9 @@ def expanded_size(stream: IO[bytes], origin: Origin) -> int:
     """The bytes that the file says it holds once decompressed, and at least one a value."""
     with _reading(origin):
         metadata = pq.ParquetFile(stream).metadata
-        groups = map(metadata.row_group, range(metadata.num_row_groups))
-        chunks = (group.column(column) for group in groups for column in range(group.num_columns))
-        return sum(max(chunk.total_uncompressed_size, chunk.num_values) for chunk in chunks)
+        # Not column by column: on a damaged footer, `row_group.column` aborts the process instead of raising.
+        stated = sum(metadata.row_group(group).total_byte_size for group in range(metadata.num_row_groups))
+        return int(max(stated, metadata.num_rows * metadata.num_columns))
 
 
 def read_tables(stream: IO[bytes], origin: Origin, layout: Layout | None = None) -> Iterator[Any]:

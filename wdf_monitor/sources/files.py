@@ -14,7 +14,7 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from dataclasses import replace
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 
 from wdf_monitor.batch import Batch, Layout
@@ -59,6 +59,13 @@ def _list(paths: Iterable[Path]) -> Listing:
                 found.append((path, status))
     found.sort(key=lambda entry: (entry[1].st_mtime_ns, entry[0]))
     return {inode_of(status): (path, status) for path, status in found}
+
+
+def _list_folder(folder: Path) -> Listing:
+    try:
+        return _list(folder.iterdir())
+    except OSError:
+        return {}
 
 
 class FileFollower:
@@ -114,12 +121,13 @@ class FileFollower:
             file = self._files.get(inode) or self._files.setdefault(inode, FollowedFile(path, status, now))
             file.path, file.listed = path, True
             file.see(status, now)
+        list_folder = cache(_list_folder)
         for inode, file in list(self._files.items()):
             if inode not in listing and file.listed:
                 file.listed, file.changed_at = False, now
             if not file.listed and not file.handle:
                 self._retire(file)
-                self._rescue(file)
+                self._rescue(file, list_folder(file.path.parent))
 
     def _visit(self, file: FollowedFile) -> Iterator[Delivery]:
         if self._files.get(inode_of(file.status)) is not file:
@@ -128,17 +136,18 @@ class FileFollower:
             with suppress(OSError):
                 file.see(os.fstat(file.handle.fileno()), self._clock())
         age = self._clock() - file.changed_at
-        if not file.idle:
+        if not file.idle and (not file.failed or age >= ABANDONED_SECONDS):
             try:
                 self._keep_open(file)
                 for part in self._new_parts(file, age):
                     yield Delivery(self.name, part.size, partial(_read, part))
             except ReplacedError:
                 self._retire(file)
-                self._rescue(file)
+                self._rescue(file, _list_folder(file.path.parent))
                 self._files[inode_of(file.status)] = FollowedFile(file.path, file.status, self._clock())
                 return
             except (InputError, OSError) as error:
+                file.failed = isinstance(error, InputError)
                 if age >= ABANDONED_SECONDS:  # until then it may only be unfinished
                     file.idle = True
                     message = f"{file.path}: {error.strerror}" if isinstance(error, OSError) else str(error)
@@ -223,20 +232,17 @@ class FileFollower:
             if not self._by_digest[progress.digest]:
                 del self._by_digest[progress.digest]
 
-    def _rescue(self, lost: FollowedFile) -> None:
+    def _rescue(self, lost: FollowedFile, beside: Listing) -> None:
         """Look beside a file that was truncated or moved for the rest of it, under a name outside the pattern."""
         if not lost.opening:
             return
-        with suppress(OSError):
-            beside = _list(lost.path.parent.iterdir())
-            since = lost.modified
-            recent = [found for found in beside.values() if found[1].st_mtime_ns >= since and found[0] != lost.path]
-            for path, status in [found for found in recent if inode_of(found[1]) not in self._files][:_NEIGHBOURS]:
-                file = FollowedFile(path, status, self._clock())
-                file.listed = False
-                with suppress(OSError, InputError), file.content() as content:
-                    if lost.is_continued_by(content):
-                        self._files[inode_of(status)] = file
-                        self._keep_open(file)
-                        return
-                file.close()
+        unknown = (found for inode, found in beside.items() if inode not in self._files and found[0] != lost.path)
+        for path, status in [found for found in unknown if found[1].st_mtime_ns >= lost.modified][:_NEIGHBOURS]:
+            file = FollowedFile(path, status, self._clock())
+            file.listed = False
+            with suppress(OSError, InputError), file.content() as content:
+                if lost.is_continued_by(content):
+                    self._keep_open(file)
+                    self._files[inode_of(status)] = file
+                    return
+            file.close()

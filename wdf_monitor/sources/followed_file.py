@@ -49,6 +49,7 @@ class FollowedFile:
         self.path, self.status, self.changed_at = path, status, now
         self.listed = True  # the pattern matches it
         self.idle = False  # there is nothing to do until it changes
+        self.failed = False  # it could not be read as it is now
         self.progress: Progress | None = None  # None until its first record is there
         self.opening: Opening | None = None  # None for a file that is read whole
         self.copy_of: FollowedFile | None = None
@@ -58,7 +59,7 @@ class FollowedFile:
 
     def see(self, status: os.stat_result, now: float) -> None:
         if (status.st_size, status.st_mtime_ns) != (self.status.st_size, self.status.st_mtime_ns):
-            self.changed_at, self.idle = now, False
+            self.changed_at, self.idle, self.failed = now, False, False
         self.status = status
 
     def open(self) -> IO[bytes]:
