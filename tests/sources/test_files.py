@@ -11,6 +11,7 @@ from pathlib import Path
 import pytest
 
 from tests.formats.samples import LAYOUT, as_csv, as_lines, as_parquet, column, plain, record
+from wdf_monitor.errors import InputError
 from wdf_monitor.sources.files import ABANDONED_SECONDS, MAX_OPEN_FILES, QUIET_SECONDS, FileFollower
 
 
@@ -38,7 +39,12 @@ class Watch:
     def look(self, after=0.0):
         """The numbers of the new records, or why they were rejected."""
         self.now += after
-        new = plain(batch for delivery in self.follower.deliveries() for batch in delivery.read(LAYOUT))
+        new = []
+        for delivery in self.follower.deliveries():
+            try:
+                new += plain(delivery.read(LAYOUT))
+            except InputError:
+                new += [{"rejected": "unreadable"}] * delivery.records
         self.rows += new
         return [row["rejected"] or int(row["numbers"][0]) for row in new]
 

@@ -16,8 +16,15 @@ _FORMS = {
     for mark, other in _OTHER.items()
 }
 _PLAIN = {mark: str.maketrans(mark, ".", other + _GAPS) for mark, other in _OTHER.items()}
-_HINT = re.compile(f"[,{_GAPS}](?<=\\d.)\\d|(?<!\\d),\\d|\\.\\d{{3}}\\.")
+_MARKED = re.compile(rf"[,{_GAPS}](?<=\d.)\d|(?<!\d),\d")
+_TWO_POINTS = re.compile(r"\.\d{3}\.")
 _DECIMAL_COMMA = re.compile(r"\s*-?\d+,\d+([eE][+-]?\d+)?\s*")
+
+
+def _has_other_marks(cells: Column) -> bool:
+    """Whether some number has more than a decimal point. The plain searches spare most columns the slow one."""
+    text = "\n".join(cells)
+    return bool((any(mark in text for mark in "," + _GAPS) and _MARKED.search(text)) or _TWO_POINTS.search(text))
 
 
 def _marks(cell: str) -> list[str]:
@@ -34,7 +41,7 @@ class Decimals:
 
     def rewrite(self, columns: Mapping[str, Column]) -> dict[str, Column]:
         """Columns of numbers with every cell in plain form, or AMBIGUOUS. A plain file passes untouched."""
-        if "," not in self._in_file and not any(_HINT.search("\n".join(cells)) for cells in columns.values()):
+        if "," not in self._in_file and not any(map(_has_other_marks, columns.values())):
             return dict(columns)
         readings = {name: {cell: _marks(cell.strip()) for cell in set(cells)} for name, cells in columns.items()}
         for name, found in readings.items():

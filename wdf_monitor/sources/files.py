@@ -13,13 +13,11 @@ import time
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
-from dataclasses import replace
 from functools import cache, partial
 from pathlib import Path
 
 from wdf_monitor.batch import Batch, Layout
 from wdf_monitor.errors import InputError
-from wdf_monitor.formats import from_objects
 from wdf_monitor.formats.parts import FORMATS, Part, hint_of
 from wdf_monitor.sources.base import Delivery, Inbox
 from wdf_monitor.sources.file_content import Content, Opening, examine
@@ -38,16 +36,12 @@ _LONGEST_PREAMBLE = 1 << 16
 Listing = dict[Inode, tuple[Path, os.stat_result]]
 
 
-def _unreadable(count: int, message: str, layout: Layout) -> list[Batch]:
-    return [replace(from_objects([None] * count, layout), problems={"unreadable": message})]
+def _fail(message: str, layout: Layout) -> list[Batch]:
+    raise InputError(message)
 
 
 def _read(part: Part, layout: Layout) -> list[Batch]:
-    """A table that lacks a column loses each of its rows, and the count of lost rows must show that."""
-    try:
-        return [part.read(layout)]
-    except InputError as error:
-        return _unreadable(part.count, str(error), layout)
+    return [part.read(layout)]
 
 
 def _list(paths: Iterable[Path]) -> Listing:
@@ -140,7 +134,7 @@ class FileFollower:
             try:
                 self._keep_open(file)
                 for part in self._new_parts(file, age):
-                    yield Delivery(self.name, part.size, partial(_read, part))
+                    yield Delivery(self.name, part.size, partial(_read, part), records=part.count)
             except ReplacedError:
                 self._retire(file)
                 self._rescue(file, _list_folder(file.path.parent))
@@ -151,7 +145,7 @@ class FileFollower:
                 if age >= ABANDONED_SECONDS:  # until then it may only be unfinished
                     file.idle = True
                     message = f"{file.path}: {error.strerror}" if isinstance(error, OSError) else str(error)
-                    yield Delivery(self.name, 0, partial(_unreadable, 1, message))
+                    yield Delivery(self.name, 0, partial(_fail, message))
         if not file.listed and age >= ABANDONED_SECONDS:
             self._retire(file)
 
