@@ -1,40 +1,24 @@
-"""The suite that every engine passes. A new engine adds a line to MODELS, and its builders to builders.py."""
+"""The suite that every engine passes. A new engine adds a file of its name to cases/."""
 
 from dataclasses import dataclass
+from importlib import import_module
 
 import numpy as np
 import pytest
 
-from tests.distance import builders as build
 from tests.distance.oracles import attack, circle, first_flips, flipped, load, make_metric, plain_decider
 from wdf_monitor.distance import ENGINES, Gauge, Metric
 from wdf_monitor.distance.registry import REGISTRY
 from wdf_monitor.model import Features
 
-LINEAR = [
-    build.plain,
-    build.logistic,
-    build.logistic_with_threshold,
-    build.linear_svm,
-    build.linear_svm_with_threshold,
-    build.stacked_logits,
-    build.softmax_only,
-    build.probability_only,
-    build.label_only,
-    build.argmax_of_two,
-    build.three_classes,
-]
-#: For each engine: its models, and how far its distance may be from brute force, as (share, absolute).
-MODELS = {
-    "linear": (LINEAR, (1e-4, 1e-4)),
-    "newton": ([build.logistic_with_threshold, build.linear_svm, build.tanh_network, build.relu_network], (0.03, 1e-3)),
-}
+#: For each engine: BUILDERS of its random models, and the TOLERANCE of its distances, as (share, absolute).
+CASES = {engine: import_module(f"tests.distance.cases.{engine}") for engine in ENGINES}
 NORMS = [1.0, 1.5, 2.0, 4.0, np.inf]
 PROVEN = [entry.name for entry in REGISTRY if entry.guarantee == "proven"]
 
 
 def cases(engines):
-    pairs = [(engine, builder) for engine in engines for builder in MODELS[engine][0]]
+    pairs = [(engine, builder) for engine in engines for builder in CASES[engine].BUILDERS]
     return pytest.mark.parametrize(("engine", "builder"), pairs, ids=[f"{e}-{b.__name__}" for e, b in pairs])
 
 
@@ -72,13 +56,13 @@ def make_case(tmp_path, engine, builder):
 
 
 def test_every_engine_is_in_the_suite():
-    assert set(MODELS) == set(ENGINES)
+    assert all(module.BUILDERS for module in CASES.values())
 
 
 @cases(ENGINES)
 @pytest.mark.parametrize("norm", NORMS)
 def test_distances_match_brute_force_in_the_plane(make_case, engine, norm):
-    case, (share, absolute) = make_case(3, norm, 8), MODELS[engine][1]
+    case, (share, absolute) = make_case(3, norm, 8), CASES[engine].TOLERANCE
     measured, limit = case.gauge.measure(Features(case.rows)), case.metric.max_distance
     assert case.gauge.engine == engine
     truth = [first_flips(case.decide, case.metric, row, circle(norm), limit, halvings=18).min() for row in case.rows]
