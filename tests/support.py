@@ -6,7 +6,6 @@ import sys
 import time
 from pathlib import Path
 
-import numpy as np
 import yaml
 
 from tests.graphs import linear_model
@@ -41,11 +40,10 @@ def write_config(folder, **settings):
 
 def fair_rows(count=4000, *, start=0, **fields):
     """Two groups treated alike, all far from the boundary, with every decision and label in every group."""
-    random = np.random.default_rng(start)
     return [
         {
             "id": f"r{n}",
-            "x": (1 if n // 2 % 2 else -1) * round(1 + random.random(), 3),
+            "x": (1 if n // 2 % 2 else -1) * (1 + n * 7919 % 1000 / 1000),
             "group": "ab"[n % 2],
             "label": n // 4 % 2,
             **fields,

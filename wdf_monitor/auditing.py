@@ -7,6 +7,8 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from wdf_monitor.batch import Batch, Layout, Reason
 from wdf_monitor.config import Config, load_config
 from wdf_monitor.errors import InputError
@@ -59,17 +61,25 @@ def audit_files(config: Config, logs: Sequence[Path], progress: Progress | None 
         problem = missing_positive_label(config, monitor.ledger)
         if problem and len(monitor.ledger.label_values) > 1:
             raise InputError(f"{config.path}: {problem} Set it to the one that deserves the favourable decision.")
-    _tell_of_rows_left_out(monitor)
-    return monitor.evaluate()
+    report = monitor.evaluate()
+    _tell_of_rows_left_out(monitor, report)
+    return report
 
 
-def _tell_of_rows_left_out(monitor: Monitor) -> None:
+def _tell_of_rows_left_out(monitor: Monitor, report: Report) -> None:
     sources = monitor.tally.snapshot().values()
     warn_of_rejections(sum((counts.rejected for counts in sources), Counter()), monitor.problems)
     if repeated := sum(counts.repeated for counts in sources):
         log.warning("%d rows repeat an id, and each id counts once", repeated)
     if skipped := sum(counts.skipped for counts in sources):
         log.warning("%d rows of another version than model.version are left out", skipped)
+    kinds = np.bincount(monitor.ledger.rows["kind"], minlength=len(Kind))
+    if kinds[Kind.LATE]:
+        log.warning("%d records without features belong to no prediction", kinds[Kind.LATE])
+    if unused := kinds[Kind.PREDICTION] - report.rows:
+        log.warning("%d rows are left out as not their subject's newest, or as younger than labels.delay", unused)
+    for warning in report.warnings:
+        log.warning("%s", warning)
 
 
 def warn_of_rejections(rejected: Mapping[Reason, int], problems: Mapping[Reason, str]) -> None:

@@ -39,6 +39,7 @@ class Report:
     period: Period | None
     rows: int  # predictions that some certificate's window holds
     rejected_rows: int  # rejected or dropped over the same spans
+    clashing_rows: int  # left out because another prediction has their id
     checked_decisions: int
     mismatched_decisions: int
     label_values: list[str]
@@ -47,6 +48,24 @@ class Report:
     @property
     def certified(self) -> bool:
         return all(entry.certificate.status == "certified" for entry in self.entries)
+
+    @property
+    def warnings(self) -> list[str]:
+        """Signs that the log is not what the configuration takes it for. None of them is sure enough to be a doubt."""
+        records, found = self.config.records, []
+        if len(self.label_values) > 2:
+            found.append(
+                f"The labels take over two values ({', '.join(map(repr, self.label_values))}); "
+                f"all but {records.positive_label!r} count as undeserving."
+            )
+        if self.rows and not self.checked_decisions and records.prediction and "prediction" in records.model_fields_set:
+            found.append(f"No row has the field {records.prediction}, so no served decision is checked.")
+        if self.clashing_rows:
+            found.append("Some different predictions share an id, so they count as lost; make ids unique.")
+        for entry in self.entries:
+            if entry.unassigned_rows >= self.config.window_of(entry.section).min_rows:
+                found.append(f"Enough rows to be a group have no group of {entry.section.attribute}; see its `groups`.")
+        return list(dict.fromkeys(found))
 
     def as_stale(self) -> "Report":
         accepted = frozenset(self.config.accept_doubts)

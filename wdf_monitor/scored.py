@@ -20,6 +20,7 @@ class Kind(IntEnum):
     LATE = 1  # a label or an attribute, without its prediction
     LOST = 2  # rejected or dropped
     PREDICTION = 3
+    CLASH = 4  # another prediction under an id that is already taken; only the ledger can tell
 
 
 @dataclass(frozen=True)

@@ -21,3 +21,11 @@ def canonical(value: object) -> str:
     if _NUMBER.fullmatch(text) and math.isfinite(number := float(text)) and abs(number) < 2**53:
         return str(int(number)) if number.is_integer() else repr(number)
     return _BOOLEANS.get(text, text)
+
+
+def as_number(text: str) -> float:
+    """NaN if the text is no number."""
+    try:
+        return float(text)
+    except ValueError:
+        return math.nan

@@ -19,6 +19,8 @@ CASES = {
     "rejected in one group": ("rows_lost", {}, lambda: fair_rows() + fair_rows(30, start=4000, x="?!", group="b")),
     "unassigned": ("rows_lost", {}, lambda: fair_rows() + fair_rows(60, start=4000, group=None)),
     "unreadable": ("rows_lost", {}, lambda: fair_rows() + ["not a record"] * 60),
+    "no features": ("rows_lost", {}, lambda: fair_rows() + fair_rows(60, start=4000, x=None, prediction=0)),
+    "reused ids": ("rows_lost", {}, lambda: fair_rows() + fair_rows(60, x=-5.0)),
     "selective_labels": ("selective_labels", {"certificates": [OPPORTUNITY]}, approved_labels_only),
     "one_decision": ("one_decision", {}, lambda: fair_rows(x=2.0)),
     "estimated_distances": ("estimated_distances", {"model": {"path": "model.onnx", "engine": "newton"}}, fair_rows),
@@ -63,3 +65,31 @@ def test_a_wrong_positive_label_cannot_certify(tmp_path):
     certificate = Pipeline(tmp_path, certificates=[equality]).feed(rows).certificate()
     assert certificate.status == "insufficient_data"
     assert "'bad', 'good'" in certificate.reason
+
+
+def test_a_label_that_repeats_the_logged_decision_is_no_loss_in_either_order(tmp_path):
+    rows = [row | {"prediction": int(row["x"] > 0)} for row in fair_rows()]
+    late = without(rows, "x")
+    pipeline = Pipeline(tmp_path, certificates=[OPPORTUNITY]).feed(late[:2000]).feed(without(rows, "label"))
+    certificate = pipeline.feed(late[2000:]).certificate()
+    assert (certificate.status, certificate.rows) == ("certified", 4000)
+
+
+def test_a_misspelled_subject_cannot_certify(tmp_path):
+    certificate = Pipeline(tmp_path, records={"subject": "persn"}).feed(fair_rows(person="p")).certificate()
+    assert certificate.status == "insufficient_data"
+    assert "records.subject" in certificate.reason
+
+
+def test_one_row_of_a_group_with_no_room_is_a_doubt(tmp_path):
+    rows = [row | {"group": n // 8 % 64} for n, row in enumerate(fair_rows(25_600))]
+    pipeline = Pipeline(tmp_path, certificates=[OPPORTUNITY | {"epsilon": 0.9}]).feed(rows)
+    assert pipeline.certificate().doubts == []
+    assert pipeline.feed(fair_rows(1, start=30_000, group="new")).certificate().doubts == ["rows_lost"]
+
+
+def test_what_falls_short_of_a_doubt_is_a_warning(tmp_path):
+    rows = fair_rows() + fair_rows(5, start=4000, label="1.") + fair_rows(35, start=5000, label="yes", group=None)
+    report = Pipeline(tmp_path, records={"prediction": "desicion"}).feed(rows).monitor.evaluate()
+    assert report.certified
+    assert [word in " ".join(report.warnings) for word in ("'yes'", "desicion", "no group of group")] == [True] * 3

@@ -33,6 +33,11 @@ def test_a_repeated_id_counts_once(tmp_path):
     assert (pipeline.counts.accepted, pipeline.counts.repeated) == (450, 300)
 
 
+def test_a_placeholder_timestamp_is_rejected(tmp_path):
+    pipeline = Pipeline(tmp_path).feed(fair_rows(2, timestamp="0001-01-01T00:00:00+01:00"))
+    assert pipeline.counts.rejected == {"bad_timestamp": 2}
+
+
 def test_rows_without_ids_all_count(tmp_path):
     assert Pipeline(tmp_path).feed(without(fair_rows(100), "id") * 2).certificate().rows == 200
 

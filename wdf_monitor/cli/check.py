@@ -47,6 +47,9 @@ def _warnings(config: Config, scorer: Scorer) -> Iterator[str]:
             yield f"the doubt {doubt} will always stand, so the best status is unverified; see accept_doubts"
     if config.accept_doubts:
         yield f"accept_doubts lets a certificate pass despite: {', '.join(config.accept_doubts)}"
+    for name, attribute in config.attributes.items():
+        if not (attribute.listed or attribute.cross):
+            yield f"attributes.{name} lists no groups, so one stray value makes its certificates insufficient_data"
     for section in config.certificates:
         max_rows, least = config.window_of(section).max_rows, _least_rows(config, section)
         if max_rows < least:

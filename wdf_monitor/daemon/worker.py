@@ -22,6 +22,7 @@ class Worker:
         self._due = threading.Event()
         self._stopping = threading.Event()
         self._statuses: dict[str, str] = {}
+        self._warnings: set[str] = set()
         self._quiet_until: dict[tuple[str, str], float] = {}
         self._evaluate()
 
@@ -57,8 +58,8 @@ class Worker:
                 if self._stopping.is_set() and not delivery.receipt:
                     return
         except InputError as error:
-            lost = max(delivery.records - records, 1)
-            self._monitor.lose(lost, delivery.source, "too_large" if isinstance(error, TooLargeError) else "unreadable")
+            if not isinstance(error, TooLargeError):  # that one is for its sender to split and send again
+                self._monitor.lose(max(delivery.records - records, 1), delivery.source, "unreadable")
             if delivery.receipt:
                 delivery.receipt.set_exception(error)
             else:
@@ -82,6 +83,9 @@ class Worker:
         started = time.perf_counter()
         self.report = self._monitor.evaluate()
         self.evaluation_seconds = time.perf_counter() - started
+        for warning in set(self.report.warnings) - self._warnings:
+            log.warning("check the configuration", extra={"problem": warning})
+        self._warnings = set(self.report.warnings)
         for entry in self.report.entries:
             name, result = entry.section.title, entry.certificate
             if self._statuses.get(name) != result.status:

@@ -1,6 +1,7 @@
 """What a sample's fields hold, before any configuration says how to read them."""
 
 import logging
+import math
 from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
@@ -11,7 +12,7 @@ from wdf_monitor.batch import Layout
 from wdf_monitor.errors import InputError
 from wdf_monitor.formats import field_names, read_file
 from wdf_monitor.model import tensor_width
-from wdf_monitor.values import BLANKS, canonical
+from wdf_monitor.values import BLANKS, as_number, canonical
 
 log = logging.getLogger(__name__)
 
@@ -69,8 +70,4 @@ def _numeric(sample: Path, names: Sequence[str]) -> list[str]:
 def is_number(value: str) -> bool:
     """True for a blank too, which a numeric field may hold."""
     spelling = canonical(value)
-    try:
-        float(spelling.replace(",", "."))
-    except ValueError:
-        return spelling in BLANKS
-    return True
+    return spelling in BLANKS or not math.isnan(as_number(spelling.replace(",", ".")))

@@ -19,6 +19,7 @@ def to_document(report: Report) -> dict[str, Any]:
         "evaluated_at": iso_time(report.evaluated_at),
         "rows": report.rows,
         "rejected_rows": report.rejected_rows,
+        "clashing_rows": report.clashing_rows,
         "period": _period(report.period),
         "monitor_version": VERSION,
         "config_sha256": config.sha256,
@@ -44,6 +45,7 @@ def to_document(report: Report) -> dict[str, Any]:
         "labels": {"positive_label": config.records.positive_label, "values": report.label_values},
         "checked_decisions": report.checked_decisions,
         "mismatched_decisions": report.mismatched_decisions,
+        "warnings": report.warnings,
         "certificates": [_certificate(entry) for entry in report.entries],
     }
 

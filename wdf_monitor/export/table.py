@@ -17,7 +17,8 @@ def to_table(report: Report) -> RenderableType:
     model = report.model
     period = f", {iso_time(report.period[0])} to {iso_time(report.period[1])}" if report.period else ""
     heading = plain(
-        f"{report.config.name}: {report.rows:,} rows, {report.rejected_rows:,} rejected{period}\n"
+        f"{report.config.name}: {report.rows:,} rows, {report.rejected_rows:,} rejected, "
+        f"{report.checked_decisions:,} logged decisions checked{period}\n"
         f"model {model.version}, engine {model.engine} ({model.guarantee}), favourable class {model.positive_class}"
     )
     table = Table(box=box.SIMPLE_HEAD, pad_edge=False, collapse_padding=True)

@@ -9,7 +9,7 @@ from wdf_monitor.arrays import Indices
 from wdf_monitor.config import MAX_GROUPS, CertificateSection, Config
 from wdf_monitor.fairness import Calibration, Certificate, Criteria, Doubt, evaluate, needs_labels
 from wdf_monitor.report import Entry, ModelInfo, Period, Report
-from wdf_monitor.scored import UNKNOWN
+from wdf_monitor.scored import UNKNOWN, Kind
 from wdf_monitor.state import Horizon, Ledger, Window, group_window
 from wdf_monitor.values import canonical
 
@@ -28,7 +28,7 @@ def build_report(config: Config, model: ModelInfo, ledger: Ledger, windows: Mapp
     held, lost = np.zeros(len(ledger.rows), bool), np.zeros(len(ledger.rows), bool)
     for window in windows.values():
         held[window.predictions] = lost[window.lost] = True
-    rows = np.flatnonzero(held)
+    rows, clash = np.flatnonzero(held), ledger.rows["kind"] == Kind.CLASH
     logged = ledger.rows["logged"][rows]
     checked = logged != UNKNOWN
     return Report(
@@ -37,7 +37,8 @@ def build_report(config: Config, model: ModelInfo, ledger: Ledger, windows: Mapp
         evaluated_at=now,
         period=_period(ledger, rows),
         rows=len(rows),
-        rejected_rows=int(lost.sum()),
+        rejected_rows=int((lost & ~clash).sum()),
+        clashing_rows=int((lost & clash).sum()),
         checked_decisions=int(checked.sum()),
         mismatched_decisions=int((checked & (logged != ledger.rows["decision"][rows])).sum()),
         label_values=sorted(ledger.label_values.values()),
@@ -61,6 +62,10 @@ def _entry(config: Config, model: ModelInfo, section: CertificateSection, ledger
     if needs_labels(section.notion) and (obstacle := missing_positive_label(config, ledger)):
         # Every row would count as undeserving, and predictive equality could pass on that.
         sample = replace(sample, label=np.full(len(window.predictions), UNKNOWN, np.int8))
+    if ledger.has_subjects and len(window.predictions) and not ledger.rows["subject"][window.predictions].any():
+        # Each row would count as a person of their own, which narrows the bound.
+        obstacle = f"No row has the field {config.records.subject}; correct or remove records.subject."
+        sample = replace(sample, group=np.full(len(window.predictions), UNKNOWN, np.int8))
     if grouped.too_many_groups:
         obstacle = f"Crossing makes over {MAX_GROUPS} groups of {section.attribute}; merge some with `groups`."
     if section.reference_group:
@@ -74,6 +79,8 @@ def _entry(config: Config, model: ModelInfo, section: CertificateSection, ledger
         criteria = replace(criteria, reference_group=reference)
     estimated = model.guarantee != "proven" or ledger.rows["estimated"][window.predictions].any()
     doubts: list[Doubt] = ["estimated_distances"] if estimated else []
+    if grouped.overflowed:
+        doubts.append("rows_lost")
     certificate = evaluate(sample, criteria, doubts=doubts)
     if grouped.unassigned and grouped.unassigned == len(window.predictions):
         obstacle = obstacle or (
@@ -85,7 +92,7 @@ def _entry(config: Config, model: ModelInfo, section: CertificateSection, ledger
         certificate=explained(certificate, obstacle),
         period=_period(ledger, window.predictions),
         unassigned_rows=grouped.unassigned,
-        rejected_rows=len(window.lost),
+        rejected_rows=int((ledger.rows["kind"][window.lost] == Kind.LOST).sum()),
     )
 
 

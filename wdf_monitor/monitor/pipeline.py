@@ -52,7 +52,7 @@ class Monitor:
         with self.tally.of(source) as counts:
             counts.accepted += len(scored) - rejected.total()
             counts.rejected += rejected
-            counts.repeated += int((intake.repeated & predictions).sum())
+            counts.repeated += int(intake.repeated.sum())
             counts.skipped += int((intake.kind == Kind.SKIPPED).sum())
             if predictions.any():
                 counts.last_record = now
@@ -72,7 +72,8 @@ class Monitor:
         )
         report = replace(report, entries=tuple(entries))
         if self._bounded:
-            self._clear_out(windows, now, least_share=0.1)
+            crowded = any(vocabulary.is_full for vocabulary in self.ledger.vocabularies.values())
+            self._clear_out(windows, now, least_share=0.0 if crowded else 0.1)
         return report
 
     def _windows(self, now: float) -> dict[Horizon, Window]:

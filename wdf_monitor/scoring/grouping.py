@@ -5,7 +5,7 @@ import numpy as np
 from wdf_monitor.batch import Batch, Categories
 from wdf_monitor.config import Attribute
 from wdf_monitor.scored import IGNORED, UNKNOWN
-from wdf_monitor.values import BLANKS, canonical
+from wdf_monitor.values import BLANKS, as_number, canonical
 
 MAX_NAME_LENGTH = 200  # a group's name goes into metric labels
 
@@ -18,7 +18,7 @@ class Grouping:
         self._codes = {
             canonical(value): code for code, values in enumerate((attribute.groups or {}).values()) for value in values
         } | dict.fromkeys(map(canonical, attribute.ignore), IGNORED)
-        self._ignored_numbers = [float(value) for value in self._codes if value.lstrip("-").replace(".", "").isdigit()]
+        self._ignored_numbers = [as_number(value) for value in attribute.ignore]
 
     def assign(self, batch: Batch) -> Categories | None:
         """None if no record of the batch has the field."""

@@ -18,8 +18,10 @@ def build_metric(config: Config, model: Model, reference: Reference | None) -> M
     nothing = np.zeros(len(names), bool)
     frozen = _chosen(config, "frozen", model, reference.binary if reference else nothing)
     integer = _chosen(config, "integer", model, reference.whole if reference else nothing)
-    # The ball holds groups fixed, so an attribute that the model takes as an input cannot move.
-    fields = {(section.field or name).casefold() for name, section in config.attributes.items() if not section.cross}
+    # The ball holds groups fixed, so an attribute that the model takes as an input cannot move. A binned one, such
+    # as age, still can: freezing it would weaken every certificate, and letting it move is only cautious.
+    used = {part: config.attributes[part] for each in config.certificates for part in config.parts_of(each.attribute)}
+    fields = {(section.field or name).casefold() for name, section in used.items() if not section.bins}
     movable = ~frozen & np.array([name.casefold() not in fields for name in names], bool)
     scale = _scales(config, model, reference)
     if unscaled := [name for name, bad in zip(names, movable & ~(scale > 0), strict=True) if bad]:

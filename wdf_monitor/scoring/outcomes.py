@@ -9,7 +9,7 @@ from wdf_monitor.arrays import Codes
 from wdf_monitor.batch import Categories
 from wdf_monitor.model import Model
 from wdf_monitor.scored import UNKNOWN
-from wdf_monitor.values import BLANKS, canonical
+from wdf_monitor.values import BLANKS, as_number, canonical
 
 UNREADABLE = -2
 
@@ -33,15 +33,8 @@ def decision_code(model: Model) -> Callable[[str], int]:
     classes = {spelling: int(spelling == positive) for spelling in map(canonical, model.classes)}
 
     def code(value: str) -> int:
-        if model.threshold is not None and not math.isnan(score := _number(value)):
+        if model.threshold is not None and not math.isnan(score := as_number(value)):
             return int(score >= model.threshold)
         return classes.get(value, UNKNOWN if value in BLANKS else UNREADABLE)
 
     return code
-
-
-def _number(value: str) -> float:
-    try:
-        return float(value)
-    except ValueError:
-        return math.nan

@@ -23,6 +23,8 @@ from wdf_monitor.values import BLANKS, canonical
 CLOCK_SKEW = 300.0  # seconds by which a timestamp may be ahead of ours
 _FAILURE_CODES = np.array([0, *(REASONS.index(failure) + 1 for failure in FAILURES)], np.int8)
 _FIXES: dict[Reason, str] = {
+    "missing_feature": "a record has a logged prediction but no features; log what the model was given",
+    "bad_timestamp": "the timestamp is not after 1970, so it is a placeholder; leave it out",
     "future_timestamp": "the timestamp is over 5 minutes in the future; check the time zone and the clock",
     "bad_prediction": "the logged prediction is not a class of the model; if it is a score, set model.threshold",
     "missing_value": "a feature is empty or NaN, and the model neither imputes nor routes that; log what it was given",
@@ -81,8 +83,9 @@ class Scorer:
         logged = recode(fields.get(self._records.prediction or ""), size, self._decision_code)
         other_version = recode(fields.get(self._records.model_version or ""), size, self._is_other_version) == 1
         other_version &= batch.has_features
-        future = batch.time > now + CLOCK_SKEW
+        future, placeholder = batch.time > now + CLOCK_SKEW, batch.time <= 0
         rejected = batch.rejected.copy()
+        rejected[(rejected == 0) & placeholder] = reason_code("bad_timestamp")
         rejected[(rejected == 0) & future] = reason_code("future_timestamp")
         rejected[(rejected == 0) & batch.has_features & (logged == UNREADABLE)] = reason_code("bad_prediction")
 
@@ -104,7 +107,7 @@ class Scorer:
             rejected=rejected,
             key=batch.key,
             subject=batch.subject,
-            time=_loss_times(np.where(future, np.nan, batch.time), kind),
+            time=_loss_times(np.where(future | placeholder, np.nan, batch.time), kind),
             decision=decision,
             distance=distance,
             estimated=np.full(size, measured.estimated),

@@ -6,6 +6,7 @@ import threading
 from collections.abc import Callable
 from concurrent.futures import Future
 from dataclasses import asdict
+from functools import partial
 
 from starlette.applications import Starlette
 from starlette.requests import ClientDisconnect, Request
@@ -61,9 +62,8 @@ class HttpReceiver:
         body, content_type = await self._body(request), request.headers.get("content-type")
         receipt: Future[Receipt] = Future()
         receipt.set_running_or_notify_cancel()  # once queued it is read, whether or not the client waits
-        delivery = Delivery(
-            self.name, len(body), lambda layout: decode(body, layout, content_type=content_type), receipt
-        )
+        records = max(body.count(b"}\n"), body.count(b"},"), 1)
+        delivery = Delivery(self.name, len(body), partial(decode, body, content_type=content_type), receipt, records)
         try:
             if not inbox.put(delivery):
                 raise _RefusalError(429, "the queue is full; send the same request again")

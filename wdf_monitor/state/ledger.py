@@ -7,7 +7,7 @@ from functools import cached_property
 
 import numpy as np
 
-from wdf_monitor.arrays import Bools, Codes, Indices
+from wdf_monitor.arrays import Bools, Codes, Floats, Indices, Keys
 from wdf_monitor.batch import REASONS, Reason, reason_code
 from wdf_monitor.config import MAX_GROUPS
 from wdf_monitor.scored import UNKNOWN, Kind, ScoredBatch
@@ -25,7 +25,7 @@ class Intake:
 
     kind: Codes
     rejected: Codes
-    repeated: Bools  # a prediction or a loss whose id was already held
+    repeated: Bools  # a prediction whose id was already held
 
     @cached_property
     def reasons(self) -> Counter[Reason]:
@@ -64,26 +64,28 @@ class Ledger:
         for codes in groups.values():
             overflow = (codes == OVERFLOW) & (kind != Kind.SKIPPED) & (kind != Kind.LOST)
             kind[overflow], rejected[overflow] = Kind.LOST, reason_code("too_many_groups")
-            codes[codes == OVERFLOW] = UNKNOWN
-        late = kind == Kind.LATE
+        late, believed = kind == Kind.LATE, kind != Kind.LOST
         if self.has_subjects:
             self._add_subjects(batch, np.flatnonzero(late & (batch.subject != 0)), groups, arrival)
-
         taken = np.flatnonzero((kind != Kind.SKIPPED) & ~(late & (batch.key == 0)))
         rows = np.full(len(batch), -1, np.intp)
         rows[taken] = self.rows.locate(batch.key[taken])
-        time = np.where(late | np.isnan(batch.time), arrival, batch.time)
-        stands = np.zeros(len(batch), bool)
-        for rank in (Kind.PREDICTION, Kind.LOST, Kind.LATE):
-            new = taken[(kind[taken] == rank) & (self.rows["kind"][rows[taken]] < rank)]
-            new = new[first_occurrence(rows[new]) == np.arange(len(new))]
-            stands[new], targets = True, rows[new]
-            self.rows["kind"][targets], self.rows["time"][targets] = rank, time[new]
-            for name in (*_SCORED, "subject") if self.has_subjects else _SCORED:
-                self.rows[name][targets] = getattr(batch, name)[new]
+        time = np.where(np.isnan(batch.time), arrival, batch.time)
 
-        # A label corrects an earlier one, whatever record brings it; of a rejected record, nothing is believed.
-        labelled = taken[(batch.label[taken] != UNKNOWN) & (kind[taken] != Kind.LOST)]
+        stands = self._settle(Kind.PREDICTION, taken[kind[taken] == Kind.PREDICTION], rows, batch, time)
+        # A logged decision with no features, and no prediction to belong to, is a prediction that lost them.
+        hollow = taken[late[taken] & (batch.logged[taken] != UNKNOWN)]
+        hollow = hollow[self.rows["kind"][rows[hollow]] < Kind.PREDICTION]
+        kind[hollow], rejected[hollow] = Kind.LOST, reason_code("missing_feature")
+        stands |= self._settle(Kind.LOST, taken[kind[taken] == Kind.LOST], rows, batch, time)
+        stands |= self._settle(Kind.LATE, taken[kind[taken] == Kind.LATE], rows, batch, np.full(len(batch), arrival))
+        repeated = (kind == Kind.PREDICTION) & ~stands
+        if len(clashing := self._clashing(np.flatnonzero(repeated), rows, batch)):
+            rows[clashing] = self.rows.locate(_clash_keys(batch, clashing))
+            stands |= self._settle(Kind.CLASH, clashing, rows, batch, time)
+
+        # A label corrects an earlier one, whatever record brings it.
+        labelled = taken[(batch.label[taken] != UNKNOWN) & believed[taken]]
         self.rows["label"][rows[labelled]] = batch.label[labelled]
         self._note_labels(batch, labelled)
         for name, codes in groups.items():
@@ -91,7 +93,26 @@ class Ledger:
             known = taken[codes[taken] != UNKNOWN]
             told = known[stands[known] | late[known] | (held[rows[known]] == UNKNOWN)]
             held[rows[told]] = codes[told]
-        return Intake(kind, rejected, repeated=(kind >= Kind.LOST) & ~stands)
+        return Intake(kind, rejected, repeated)
+
+    def _settle(self, kind: Kind, records: Indices, rows: Indices, batch: ScoredBatch, time: Floats) -> Bools:
+        """Write the first of these records for each row that holds a lesser kind, and mark those that were written."""
+        stands = np.zeros(len(batch), bool)
+        if len(records := records[self.rows["kind"][rows[records]] < kind]):
+            records = records[first_occurrence(rows[records]) == np.arange(len(records))]
+            stands[records], targets = True, rows[records]
+            self.rows["kind"][targets], self.rows["time"][targets] = kind, time[records]
+            for name in (*_SCORED, "subject") if self.has_subjects else _SCORED:
+                self.rows[name][targets] = getattr(batch, name)[records]
+        return stands
+
+    def _clashing(self, repeats: Indices, rows: Indices, batch: ScoredBatch) -> Indices:
+        """The repeats that cannot be retries, as the model sees them differently. Ids that are reused hide rows."""
+        held, distance = rows[repeats], batch.distance[repeats]
+        same = np.isclose(self.rows["distance"][held], distance, rtol=0.02, atol=1e-4)
+        same &= (self.rows["decision"][held] == batch.decision[repeats]) | (distance == 0)
+        clashing: Indices = repeats[~same]
+        return clashing
 
     def groups_of(self, attribute: str, rows: Indices) -> Codes:
         """The rows' codes, from their subjects' attribute records where they have none of their own."""
@@ -129,6 +150,13 @@ class Ledger:
         for value in batch.label_values[: 4 * MAX_LABEL_VALUES]:
             if len(self.label_values) < MAX_LABEL_VALUES and (spelling := canonical(value[:40])) not in BLANKS:
                 self.label_values.setdefault(spelling, value[:40].strip())
+
+
+def _clash_keys(batch: ScoredBatch, records: Indices) -> Keys:
+    """A key of the id and the content, so that a clash that is itself retried counts once."""
+    content = batch.distance[records].view(np.uint32).astype(np.uint64) * np.uint64(2) + batch.decision[records]
+    keys: Keys = batch.key[records] + (content + np.uint64(1)) * np.uint64(0xD6E8FEB86659FD93)
+    return keys
 
 
 def used_codes(columns: Iterable[Codes]) -> list[int]:

@@ -12,6 +12,7 @@ from wdf_monitor.config import MAX_GROUPS
 from wdf_monitor.fairness import Sample
 from wdf_monitor.scored import IGNORED, UNKNOWN
 from wdf_monitor.state.ledger import Ledger, used_codes
+from wdf_monitor.state.vocabulary import OVERFLOW
 from wdf_monitor.state.window import Window
 from wdf_monitor.values import canonical
 
@@ -20,7 +21,8 @@ from wdf_monitor.values import canonical
 class Grouped:
     sample: Sample
     unassigned: int
-    too_many_groups: bool  # then no row has a group
+    too_many_groups: bool  # in a cross; then no row has a group
+    overflowed: bool  # some group had no room, so none of its rows is here
 
 
 def group_window(ledger: Ledger, window: Window, parts: Sequence[str]) -> Grouped:
@@ -40,7 +42,7 @@ def group_window(ledger: Ledger, window: Window, parts: Sequence[str]) -> Groupe
         lost_by_group=np.bincount(lost[lost >= 0], minlength=len(names or ())),
         lost_elsewhere=unassigned + int((lost == UNKNOWN).sum()),
     )
-    return Grouped(sample, unassigned, too_many_groups=names is None)
+    return Grouped(sample, unassigned, too_many_groups=names is None, overflowed=bool((codes == OVERFLOW).any()))
 
 
 def _crossed(ledger: Ledger, rows: Indices, parts: Sequence[str]) -> tuple[Codes, tuple[str, ...] | None]:
@@ -54,10 +56,10 @@ def _crossed(ledger: Ledger, rows: Indices, parts: Sequence[str]) -> tuple[Codes
         names.append([vocabulary.names[code] for code in present])
         if math.prod(map(len, names)) > MAX_GROUPS:
             return np.full(len(rows), UNKNOWN, np.int8), None
-        positions = np.array([*[UNKNOWN] * MAX_GROUPS, IGNORED, UNKNOWN], np.int8)
+        positions = np.array([*[UNKNOWN] * MAX_GROUPS, OVERFLOW, IGNORED, UNKNOWN], np.int8)
         positions[present] = np.arange(len(present))
         own = positions[own]
-        # IGNORED is the lower code, so a row that one part ignores is ignored by the cross.
+        # IGNORED is below UNKNOWN, so a row that one part ignores is ignored by the cross.
         least = np.minimum(codes, own)
         codes = np.where(least < 0, least, codes * np.int8(len(present)) + own)
     return codes, tuple(" & ".join(combination) for combination in itertools.product(*names))

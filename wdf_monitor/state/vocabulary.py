@@ -26,6 +26,10 @@ class Vocabulary:
             table[position] = self._code(column.values[position])
         return table[column.codes]
 
+    @property
+    def is_full(self) -> bool:
+        return not self.is_listed and len(self.names) >= MAX_GROUPS
+
     def retain(self, codes: Iterable[int]) -> None:
         """Forget every other unlisted group, so that a stray value does not hold its code for ever."""
         if not self.is_listed:

@@ -28,7 +28,7 @@ class Horizon:
 @dataclass(frozen=True)
 class Window:
     predictions: Indices  # in a labelled window, the span's unlabelled ones too: they show label coverage
-    lost: Indices
+    lost: Indices  # rejected, dropped, or hidden by a reused id
 
 
 def select(ledger: Ledger, horizon: Horizon, now: float) -> Window:
