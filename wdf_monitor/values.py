@@ -17,7 +17,7 @@ def canonical(value: object) -> str:
     >>> {canonical(value) for value in (1, 1.0, "1", " 1.00 ", True, "TRUE")}
     {'1'}
     """
-    text = "" if value is None else unicodedata.normalize("NFC", str(value)).strip().casefold()
+    text = "" if value is None else unicodedata.normalize("NFKC", str(value)).strip().casefold()
     if _NUMBER.fullmatch(text) and math.isfinite(number := float(text)) and abs(number) < 2**53:
         return str(int(number)) if number.is_integer() else repr(number)
     return _BOOLEANS.get(text, text)

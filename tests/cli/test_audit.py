@@ -90,4 +90,6 @@ def test_margins_gives_a_line_for_each_accepted_row(tmp_path):
         (row["id"], row["prediction"], float(row["distance"])) for row in csv.DictReader(result.stdout.splitlines())
     ]
     assert found == [("a,1", "0", pytest.approx(0.5)), ("", "1", pytest.approx(2)), ("'=1+1", "1", pytest.approx(0.25))]
+    upper = [float(row["distance_upper"]) for row in csv.DictReader(result.stdout.splitlines())]
+    assert upper == pytest.approx([0.5, 2, 0.25], rel=1e-5)
     assert "not_a_number" in result.stderr

@@ -28,12 +28,14 @@ def margins(config: ConfigOption, logs: LogsArgument) -> None:
     problems: dict[Reason, str] = {}
     with progress_bar(logs) as progress:
         for _, batch in read_logs(logs, scorer.layout, progress):
-            scored = scorer.score(batch, time.time())
+            scored, measured = scorer.score_in_full(batch, time.time(), nearest=True)
             rows = np.flatnonzero(scored.kind == Kind.PREDICTION)
             if len(rows) and not written:
-                writer.writerow(["id", "prediction", "distance"])
+                writer.writerow(["id", "prediction", "distance", "distance_upper"])
             ids = [""] * len(rows) if batch.ids is None else map(_as_text, batch.ids.take(rows).to_pylist())
-            writer.writerows(zip(ids, scored.decision[rows].astype(int), scored.distance[rows], strict=True))
+            assert measured.upper is not None
+            upper = ["" if np.isnan(value) else f"{value:.9g}" for value in measured.upper[measured.failure == 0]]
+            writer.writerows(zip(ids, scored.decision[rows].astype(int), scored.distance[rows], upper, strict=True))
             written += len(rows)
             for code in scored.rejected[scored.rejected > 0].tolist():
                 reason = REASONS[code - 1]
