@@ -12,14 +12,21 @@ from wdf_monitor.distance.registry import REGISTRY
 from wdf_monitor.model import Features
 
 #: For each engine: BUILDERS of its random models, and the TOLERANCE of its distances, as (share, absolute).
+#: One that does not take every setting also gives its NORMS and the most MOVABLE features.
 CASES = {engine: import_module(f"tests.distance.cases.{engine}") for engine in ENGINES}
 NORMS = [1.0, 1.5, 2.0, 4.0, np.inf]
 PROVEN = [entry.name for entry in REGISTRY if entry.guarantee == "proven"]
 
 
-def cases(engines):
-    pairs = [(engine, builder) for engine in engines for builder in CASES[engine].BUILDERS]
-    return pytest.mark.parametrize(("engine", "builder"), pairs, ids=[f"{e}-{b.__name__}" for e, b in pairs])
+def cases(engines, norms=NORMS):
+    found = [
+        pytest.param(engine, builder, norm, id=f"{engine}-{builder.__name__}-{norm}")
+        for engine in engines
+        for builder in CASES[engine].BUILDERS
+        for norm in norms
+        if norm in getattr(CASES[engine], "NORMS", NORMS)
+    ]
+    return pytest.mark.parametrize(("engine", "builder", "norm"), found)
 
 
 @dataclass
@@ -36,6 +43,7 @@ def make_case(tmp_path, engine, builder):
     """A random model whose last feature is frozen, and rows of which half were pulled close to its boundary."""
 
     def make(width, norm, count):
+        width = min(width, getattr(CASES[engine], "MOVABLE", width) + 1)
         random = np.random.default_rng([width, NORMS.index(norm), len(builder.__name__)])
         options = builder(tmp_path / "model.onnx", random, width)
         decide = plain_decider(tmp_path / "model.onnx", **options)
@@ -60,7 +68,6 @@ def test_every_engine_is_in_the_suite():
 
 
 @cases(ENGINES)
-@pytest.mark.parametrize("norm", NORMS)
 def test_distances_match_brute_force_in_the_plane(make_case, engine, norm):
     case, (share, absolute) = make_case(3, norm, 8), CASES[engine].TOLERANCE
     measured, limit = case.gauge.measure(Features(case.rows)), case.metric.max_distance
@@ -73,7 +80,6 @@ def test_distances_match_brute_force_in_the_plane(make_case, engine, norm):
 
 
 @cases(PROVEN)
-@pytest.mark.parametrize("norm", NORMS)
 def test_no_point_of_a_grid_within_a_proven_distance_flips(make_case, norm):
     case = make_case(3, norm, 24)
     distances = case.gauge.measure(Features(case.rows)).distance
@@ -84,7 +90,6 @@ def test_no_point_of_a_grid_within_a_proven_distance_flips(make_case, norm):
 
 
 @cases(PROVEN)
-@pytest.mark.parametrize("norm", NORMS)
 def test_no_attack_gets_within_a_proven_distance(make_case, norm):
     case = make_case(12, norm, 4)
     measured = case.gauge.measure(Features(case.rows), nearest=True)
@@ -93,8 +98,7 @@ def test_no_attack_gets_within_a_proven_distance(make_case, norm):
         assert attack(case.decide, case.metric, row, hint, 2 * distance + 1e-4, case.random) >= distance
 
 
-@cases(ENGINES)
-@pytest.mark.parametrize("norm", [1.0, 2.0, np.inf])
+@cases(ENGINES, [1.0, 2.0, np.inf])
 def test_the_nearest_point_flips_and_moves_only_what_may_move(make_case, norm):
     case = make_case(5, norm, 40)
     measured = case.gauge.measure(Features(case.rows), nearest=True)
@@ -109,9 +113,9 @@ def test_the_nearest_point_flips_and_moves_only_what_may_move(make_case, norm):
     assert (measured.distance[found] <= measured.upper[found] + 1e-12).all()
 
 
-@cases(ENGINES)
-def test_a_row_does_not_depend_on_its_batch(make_case):
-    case = make_case(4, 2.0, 6)
+@cases(ENGINES, [2.0])
+def test_a_row_does_not_depend_on_its_batch(make_case, norm):
+    case = make_case(4, norm, 6)
     together = case.gauge.measure(Features(case.rows)).distance
     alone = [case.gauge.measure(Features(row[None])).distance[0] for row in case.rows]
     assert alone == pytest.approx(together, rel=0.02, abs=1e-4)

@@ -38,8 +38,16 @@ class Metric:
             shares = np.arange(size.shape[-1]) == size.argmax(axis=-1)[..., None]
         else:
             shares = _shares(size, size.max(axis=-1)) ** (1 / (self.norm - 1))
-        steps = np.sign(gradients) * shares
+        return self.unit(np.sign(gradients) * shares)
+
+    def unit(self, steps: Array) -> Array:
+        """The steps of length 1 in the same directions; no step stays no step."""
         return _shares(steps, self.length(steps))
+
+    def whole(self, steps: Array, rounding: np.ufunc = np.rint) -> Array:
+        """The steps, rounded so that they move each integer feature by a whole number."""
+        integer = self.integer[self.movable]
+        return np.where(integer, rounding(steps * self.units) / self.units, steps) if integer.any() else steps
 
     def moved(self, numbers: Array, steps: Array) -> Array:
         """Rows after their steps. A missing value stays missing."""

@@ -19,8 +19,6 @@ _ITERATIONS = 16
 _RANDOM_STARTS = 2
 #: A start has converged when its distance and that of the linearised boundary differ by less than this share.
 _TOLERANCE = 5e-3
-#: A row is searched if this many times its slopes, measured across `max_distance`, would reach the boundary.
-_SAFETY = 3.0
 #: The search may wander this many times `max_distance` from the row.
 _LEASH = 1.5
 
@@ -53,15 +51,11 @@ class Newton:
         metric, limit = self._metric, self._metric.max_distance
         origin = np.zeros((len(features), len(metric.units)))
         height = self._surface.height(features, decision, origin)
-        ahead, behind = self._surface.around(features, decision, origin, np.full_like(origin, limit))
-        change = np.fmax(np.abs(ahead - height[:, None]), np.abs(behind - height[:, None]))
-        near = np.flatnonzero(~(height > _SAFETY * metric.dual_length(np.nan_to_num(change))))
+        near, downhill = self._surface.outlook(features, decision, height)
         distance, unfinished = np.full(len(features), limit), np.zeros(len(features), bool)
         step = np.full_like(origin, np.nan)
-        if len(near):
-            falls = np.nan_to_num(height[near, None] - np.fmin(ahead, behind)[near])
-            downhill = np.maximum(falls, 0) * np.where(ahead[near] < behind[near], 1, -1)
-            found = self._search(features.take(near), decision[near], height[near], downhill / limit)
+        if near.any():
+            found = self._search(features.take(near), decision[near], height[near], downhill[near])
             distance[near], unfinished[near], step[near] = found
         return Found(distance, unfinished, step=step)
 

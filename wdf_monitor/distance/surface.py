@@ -16,6 +16,8 @@ _SPACING = 2e-3
 #: Shares of a ray at which a flip is looked for, before the first one is narrowed down.
 _STOPS = (0.25, 0.5, 0.75, 0.98, 1.02, 1.2, 2.0)
 _HALVINGS = 12
+#: A row is near if this many times its slopes, measured across `max_distance`, would reach the boundary.
+_SAFETY = 3.0
 
 
 class Surface:
@@ -55,7 +57,16 @@ class Surface:
     def _height_at(self, points: Features, decision: Array) -> Array:
         return np.asarray((self._margin(points) - self._level) * np.where(decision, self._sign, -self._sign))
 
-    def around(self, rows: Features, decision: Array, steps: Array, spacing: Array) -> tuple[Array, Array]:
+    def outlook(self, rows: Features, decision: Array, height: Array) -> tuple[Array, Array]:
+        """Whether each row may be within `max_distance` of the boundary, and its slopes downhill across that much."""
+        metric, origin = self._metric, np.zeros((len(rows), len(self._metric.units)))
+        ahead, behind = self._around(rows, decision, origin, origin + metric.max_distance)
+        change = np.fmax(np.abs(ahead - height[:, None]), np.abs(behind - height[:, None]))
+        falls = np.maximum(np.nan_to_num(height[:, None] - np.fmin(ahead, behind)), 0)
+        near = ~(height > _SAFETY * metric.dual_length(np.nan_to_num(change)))
+        return near, falls * np.where(ahead < behind, 1, -1) / metric.max_distance
+
+    def _around(self, rows: Features, decision: Array, steps: Array, spacing: Array) -> tuple[Array, Array]:
         """The heights ahead of and behind each point along each movable feature, as two [rows, movable features]."""
         points = self._after(rows, steps)
         offsets = self._at_least_one(spacing) * self._metric.units
@@ -77,7 +88,7 @@ class Surface:
         """The height after each step, and its gradient there by central differences. A missing value has slope 0."""
         size = np.abs(rows.numbers[:, self._metric.movable]) / self._metric.units
         spacing = self._at_least_one(np.fmax(_SPACING, 2.0**-14 * size))
-        ahead, behind = self.around(rows, decision, steps, spacing)
+        ahead, behind = self._around(rows, decision, steps, spacing)
         return self.height(rows, decision, steps), np.nan_to_num((ahead - behind) / (2 * spacing))
 
     def crossing(self, rows: Features, decision: Array, rays: Array) -> Array:
