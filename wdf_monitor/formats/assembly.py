@@ -39,7 +39,7 @@ class Origin:
 class Rejections:
     """The first fault of each record in a batch, and a message for the first of each kind."""
 
-    def __init__(self, origin: Origin, unit: str, positions: Sequence[int]) -> None:
+    def __init__(self, origin: Origin, unit: str, positions: Sequence[int | str]) -> None:
         self.origin, self.unit, self.positions = origin, unit, positions
         self.codes = np.zeros(len(positions), np.int8)
         self.problems: dict[Reason, str] = {}

@@ -49,9 +49,15 @@ def key_of(id: str) -> int:
     return int(to_keys(spell_ids([id]))[0])
 
 
-def position_keys(origin: int, positions: Sequence[int]) -> Keys:
-    """Keys for records that have only their place in a file to tell them apart."""
-    return np.array([xxh3_64_intdigest(b"%d" % position, origin) or 1 for position in positions], np.uint64)
+def position_keys(origin: int, positions: Sequence[int | str]) -> Keys:
+    """Keys for records that have only their place in a file or stream to tell them apart; 0 for an empty place."""
+    places = map(str.encode, map(str, positions))
+    return np.array([xxh3_64_intdigest(place, origin) or 1 if place else 0 for place in places], np.uint64)
+
+
+def of_row(name: str, row: int) -> str:
+    """The id or position of one of several rows that share this one. Without one, the rows have none either."""
+    return name and f"{name}#{row}"
 
 
 def to_arrow(ids: Sequence[bytes], keys: Keys) -> Any:

@@ -34,6 +34,7 @@ class Part:
     size: int  # bytes held
     read: Callable[[Layout], Batch]
     sample: Callable[[], Sequence[dict[str, Any]]]  # its first records; for CSV only the names matter
+    texts: Sequence[bytes] | None = None  # the records, if they are JSON: those of many parts can be read as one batch
 
 
 def json_part(texts: Sequence[bytes], origin: Origin, unit: str, positions: Sequence[int]) -> Part:
@@ -42,6 +43,7 @@ def json_part(texts: Sequence[bytes], origin: Origin, unit: str, positions: Sequ
         sum(map(len, texts)),
         lambda layout: from_texts(texts, layout, Rejections(origin, unit, positions)),
         lambda: list(filter(None, map(parse_object, texts[:_SAMPLE_RECORDS]))),
+        texts,
     )
 
 

@@ -14,7 +14,7 @@ from wdf_monitor.formats import names
 from wdf_monitor.formats.assembly import BATCH_ROWS, Origin
 from wdf_monitor.formats.json_records import BOM
 from wdf_monitor.formats.parts import FORMATS, Part, hint_of, inflated, split
-from wdf_monitor.formats.sniffing import sniff
+from wdf_monitor.formats.sniffing import GZIP_MAGIC, sniff
 
 
 class TooLargeError(InputError):
@@ -68,25 +68,34 @@ def read_file(path: Path | str, layout: Layout, *, progress: Callable[[int], Non
         raise InputError(origin.say("there are no records in it; check the export that wrote it"))
 
 
-def decode(data: bytes, layout: Layout, *, content_type: str | None = None) -> Iterator[Batch]:
-    """A request body's records. If the whole is unreadable or too large, that is raised before the first batch."""
-    origin, hint = Origin(), (content_type or "").lower()
-    if len(data) <= MAX_REQUEST_BYTES:
-        with inflated(io.BytesIO(data), origin) as stream:
+def unzipped(data: bytes) -> bytes:
+    """A body, decompressed if it is gzip. No more than the limit is ever inflated."""
+    if data.startswith(GZIP_MAGIC) and len(data) <= MAX_REQUEST_BYTES:
+        with inflated(io.BytesIO(data), Origin()) as stream:
             data = stream.read(MAX_REQUEST_BYTES + 1)
     if len(data) > MAX_REQUEST_BYTES:
         raise TooLargeError
+    return data
+
+
+def split_body(data: bytes, layout: Layout, content_type: str | None) -> Iterator[Part]:
+    """The parts of an unzipped body. If the whole is unreadable or too large, that is raised before the first."""
+    origin, hint = Origin(), (content_type or "").lower()
     kind = sniff(data.removeprefix(BOM), hint)
     if kind == "parquet":
         from wdf_monitor.formats.parquet import expanded_size
 
         if expanded_size(io.BytesIO(data), origin) > MAX_REQUEST_BYTES:
             raise TooLargeError
-    parts: Iterable[Part] = split(io.BytesIO(data), origin, hint, layout)
     if kind in ("array", "objects", "parquet"):  # damage to these shows only at their end
         for _ in split(io.BytesIO(data), origin, hint, layout):
             pass
-    return _read(parts, layout)
+    return split(io.BytesIO(data), origin, hint, layout)
+
+
+def decode(data: bytes, layout: Layout, *, content_type: str | None = None) -> Iterator[Batch]:
+    """A request body's records. If the whole is unreadable or too large, that is raised before the first batch."""
+    return _read(split_body(unzipped(data), layout, content_type), layout)
 
 
 def field_names(path: Path | str) -> tuple[list[str], list[str] | int | None]:
