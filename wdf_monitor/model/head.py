@@ -7,7 +7,7 @@ inequalities on the outputs of the model's core: a dense layer, a tree ensemble 
 import math
 from collections import defaultdict
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -27,79 +27,85 @@ class Cut:
 
     A classifier's scores before its `post_transform` are no tensor of the graph, so the name of its label output
     stands for them. They have a column for each class, or one that grows towards the second of two classes.
+
+    Where `low` is `high` and nothing is rounded on the way, `tie` is 1 if a sum at that level passes, else -1.
     """
 
     terms: dict[Place, float]
     low: float
     high: float
+    tie: int = 0
 
     @classmethod
-    def of(cls, terms: Iterable[tuple[Place, float]], low: float, high: float) -> "Cut":
+    def of(cls, terms: Iterable[tuple[Place, float]], low: float, high: float, tie: int = 0) -> "Cut":
         """Adds up the weights of terms that name the same column."""
         total: dict[Place, float] = defaultdict(float)
         for place, weight in terms:
             total[place] += weight
-        return cls({place: weight for place, weight in total.items() if weight}, low, high)
+        return cls({place: weight for place, weight in total.items() if weight}, low, high, tie)
 
     def reversed(self) -> "Cut":
-        return Cut({place: -weight for place, weight in self.terms.items()}, -self.high, -self.low)
+        return Cut({place: -weight for place, weight in self.terms.items()}, -self.high, -self.low, -self.tie)
 
     def replacing(self, tensor: str, terms: Iterable[tuple[Place, float]], shift: float, error: float) -> "Cut":
         """The same cut, where the tensor's part of the sum equals these terms plus `shift`, to within `error`."""
         kept = [(place, weight) for place, weight in self.terms.items() if place[0] != tensor]
-        return Cut.of([*kept, *terms], self.low - shift - error, self.high - shift + error)
+        return Cut.of([*kept, *terms], self.low - shift - error, self.high - shift + error, 0 if error else self.tie)
 
     def on(self, tensor: str) -> dict[int, float]:
         return {column: weight for (name, column), weight in self.terms.items() if name == tensor}
 
 
 def read_head(layout: Layout, rule: Rule) -> list[Cut]:
-    """The cuts that all pass exactly when the decision is favourable: one, or one for each rival class."""
+    """The cuts that all pass exactly when the decision is favourable: one, or one for each rival class.
+
+    A cut on the scores of a tree ensemble stops at that output, as only the trees' reader knows how it is written.
+    """
     if rule.label and rule.by_label:
         choice = read_choice(layout, rule.label)
         if choice is None:
             raise UnreadableError("its label is computed in a way that is not understood")
-        cuts = _label_cuts(layout, choice, rule.classes[rule.positive])
+        cuts = _label_cuts(layout, choice, choice.outcome(rule.classes[rule.positive]))
     else:
         cuts = _score_cuts(layout, rule, rule.tensors[-1])
     return [_push_back(layout, cut) for cut in cuts]
 
 
-def _wins(tensor: str, winner: int, width: int) -> list[Cut]:
-    rivals = (rival for rival in range(width) if rival != winner)
-    return [Cut({(tensor, winner): 1.0, (tensor, rival): -1.0}, 0.0, 0.0) for rival in rivals]
+def wins(tensor: str, winner: int, width: int, *, first: bool = True) -> list[Cut]:
+    """The cuts for one column being the greatest. Of equal columns the first wins, or else the last."""
+    ties = {rival: 1 if (winner < rival) == first else -1 for rival in range(width) if rival != winner}
+    return [Cut({(tensor, winner): 1.0, (tensor, rival): -1.0}, 0.0, 0.0, tie) for rival, tie in ties.items()]
 
 
 def _score_cuts(layout: Layout, rule: Rule, tensor: str) -> list[Cut]:
     if rule.threshold is None and rule.width > 1:
-        return _wins(tensor, rule.column, rule.width)
+        return wins(tensor, rule.column, rule.width)
     dtype = layout.values[tensor].dtype
     level = rule.natural_cut if rule.threshold is None else float(dtype.type(rule.threshold))
     if rule.width == 1 and rule.positive == 0:
-        error = rounding_unit(dtype) if rule.probabilities else 0.0
+        error = rounding_unit(dtype) if rule.probabilities and level != 0.5 else 0.0  # 1 - p is exact from 0.5 up
         level -= 2 * rule.natural_cut
-        return [Cut({(tensor, 0): -1.0}, level - error, level + error)]
-    return [Cut({(tensor, rule.column): 1.0}, level, level)]
+        tie = -1 if rule.threshold is None else int(not error)
+        return [Cut({(tensor, 0): -1.0}, level - error, level + error, tie)]
+    return [Cut({(tensor, rule.column): 1.0}, level, level, 1)]
 
 
-def _label_cuts(layout: Layout, choice: Choice, favourable: object) -> list[Cut]:
-    node, (outcome, *others) = choice.node, np.flatnonzero(choice.labels == favourable).tolist()
-    if others:
-        raise UnreadableError("several of its outcomes are given the favourable label")
+def _label_cuts(layout: Layout, choice: Choice, outcome: int) -> list[Cut]:
+    node = choice.node
     if node.op == "ArgMax":
-        return _wins(node.inputs[0], outcome, len(choice.labels))
+        return wins(node.inputs[0], outcome, len(choice.labels), first=not node.get("select_last_index", 0))
     if node.op in CLASSIFIERS:
         width, level = _classifier(node).width, _classifier(node).level
         if width > 1:
-            return _wins(node.outputs[0], outcome, width)
+            return [replace(cut, tie=0) for cut in wins(node.outputs[0], outcome, width)]
         yes = Cut({(node.outputs[0], 0): 1.0}, level, level)
     elif node.op in COMPARISONS:
         left, right = ((name, 0) for name in node.inputs)
-        yes = Cut.of([(left, 1.0), (right, -1.0)], 0.0, 0.0)
+        yes = Cut.of([(left, 1.0), (right, -1.0)], 0.0, 0.0, 1 if node.op in ("GreaterOrEqual", "Less") else -1)
         yes = yes if node.op.startswith("Greater") else yes.reversed()
     else:
         level = node.get("threshold", 0.0) if node.op == "Binarizer" else 0.5
-        yes = Cut({(node.inputs[0], 0): 1.0}, level, level)
+        yes = Cut({(node.inputs[0], 0): 1.0}, level, level, -1)
     return [yes if outcome else yes.reversed()]
 
 
@@ -163,10 +169,11 @@ def _through(layout: Layout, node: Node, tensor: str, cut: Cut) -> Cut:
     """The cut in terms of the node's inputs, or unchanged if the node belongs to the core."""
     weights = cut.on(tensor)
     if node.op in CLASSIFIERS:
-        return cut if tensor == node.outputs[0] else _through_classifier(node, cut)
+        core = tensor == node.outputs[0] or node.op == "TreeEnsembleClassifier"
+        return cut if core else _through_classifier(node, cut)
     if node.op in _LINKS and (node.op == "Sigmoid" or _spans_the_row(layout, node)):
         operands = [((node.inputs[0], column), 1.0) for column in range(layout.width(tensor))]
-        return _through_link(_LINKS[node.op], tensor, operands, cut, mirrored=False)
+        return through_link(_LINKS[node.op], tensor, operands, cut, mirrored=False)
     if (places := layout.sources(tensor)) is not None:
         return cut.replacing(tensor, [(places[column], weight) for column, weight in weights.items()], 0.0, 0.0)
     if node.op == "Normalizer" and node.get("norm") == "L1" and _sums_to_one(layout.origin(node.inputs[0])):
@@ -222,12 +229,12 @@ def _through_classifier(node: Node, cut: Cut) -> Cut:
         raise UnreadableError(f"the scores of its {node.op} cannot be mapped back exactly")
     operands = [((node.outputs[0], column), sign) for column, sign in scores.columns]
     if link != "NONE":
-        return _through_link(link, node.outputs[1], operands, cut, mirrored=scores.mirrored)
+        return through_link(link, node.outputs[1], operands, cut, mirrored=scores.mirrored)
     terms = [(operands[column][0], operands[column][1] * it) for column, it in cut.on(node.outputs[1]).items()]
     return cut.replacing(node.outputs[1], terms, 0.0, 0.0)
 
 
-def _through_link(link: str, tensor: str, operands: list[tuple[Place, float]], cut: Cut, *, mirrored: bool) -> Cut:
+def through_link(link: str, tensor: str, operands: list[tuple[Place, float]], cut: Cut, *, mirrored: bool) -> Cut:
     """Maps a cut on probabilities back to the scores that went into the link function."""
     weights = cut.on(tensor)
     if link not in _LINKS.values() or len(weights) < len(cut.terms):

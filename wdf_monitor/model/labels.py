@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from wdf_monitor.arrays import Array
-from wdf_monitor.model.graph import CLASSIFIERS, Node
+from wdf_monitor.model.graph import CLASSIFIERS, Node, UnreadableError
 from wdf_monitor.model.layout import RESHAPES, Layout
 
 COMPARISONS = frozenset({"Greater", "GreaterOrEqual", "Less", "LessOrEqual"})
@@ -27,6 +27,13 @@ class Choice:
     def classes(self) -> tuple[Any, ...]:
         labels = dict.fromkeys(self.labels.tolist())
         return tuple(labels if self.node.op in CLASSIFIERS or self.node.op == "ArgMax" else sorted(labels))
+
+    def outcome(self, favourable: object) -> int:
+        """The one outcome that ends as the favourable label."""
+        outcome, *others = np.flatnonzero(self.labels == favourable).tolist()
+        if others:
+            raise UnreadableError("several of its outcomes are given the favourable label")
+        return int(outcome)
 
 
 def read_choice(layout: Layout, tensor: str) -> Choice | None:

@@ -1,0 +1,125 @@
+"""Walking down the trees: from one point, and from everything within a radius of a row."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from wdf_monitor.arrays import Array
+from wdf_monitor.distance.compiling import compiled
+from wdf_monitor.distance.trees.goal import Goal
+
+#: The most nodes that one row can have within its reach.
+CAPACITY = 1 << 18
+
+
+class Ball(NamedTuple):
+    """The metric, by slot. A slot that does not move has a unit of 0."""
+
+    units: Array
+    whole: Array
+    norm: float
+
+
+class Reach(NamedTuple):
+    """The nodes that some point near a row reaches, as a queue of entries."""
+
+    #: For each lane, the least and greatest value within reach. A missing value is -inf or NaN, by the way it goes.
+    span: Array
+    node: Array
+    #: The last fork above each entry, where both ways were within reach: twice its entry, plus 1 for right; or -1.
+    fork: Array
+    #: The entries that are leaves.
+    leaves: Array
+    #: For each tree, the best of its leaves' gains, and how many they are.
+    best: Array
+    count: Array
+
+
+def make_reach(trees: int, slots: int) -> Reach:
+    node, leaves = np.empty((2, CAPACITY + trees + 2), np.uint32)
+    fork = np.empty(len(node), np.int32)
+    return Reach(np.empty((2 * slots, 2)), node, fork, leaves, np.zeros(trees), np.zeros(trees, np.int32))
+
+
+@compiled
+def _leaf(table: Array, node: int, point: Array) -> int:
+    while table[node]["left"]:
+        split = table[node]
+        value = point[split["lane"] >> 1]
+        left = split["lane"] & 1 == 1 if math.isnan(value) else value <= split["edge"]
+        node = split["left"] if left else split["right"]
+    return node
+
+
+@compiled
+def verdict(table: Array, goal: Goal, point: Array) -> int:
+    """1 if the cut passes at a point, -1 if it fails, and 0 if that depends on rounding that cannot be repeated."""
+    total = 0.0
+    if not len(goal.weights):
+        for root in goal.roots:
+            total += goal.values[_leaf(table, root, point)]
+        return int(total > goal.high) - int(total < goal.low)
+    for column in range(len(goal.weights)):
+        single, double = np.float32(0), 0.0
+        for root in goal.roots:
+            part = goal.parts[_leaf(table, root, point), column]
+            single, double = single + np.float32(part), double + part
+        score = double / goal.divisor + goal.base[column]
+        if goal.single_sum:
+            score = single / np.float32(goal.divisor) + np.float32(goal.base[column])
+        elif goal.single_result:
+            score = np.float32(score)
+        total += goal.weights[column] * score
+    return 1 if total > goal.rounded_high else -1 if total < goal.rounded_low else goal.tie
+
+
+@compiled
+def verdicts(table: Array, goal: Goal, points: Array, found: Array) -> None:
+    for row in range(len(points)):
+        found[row] = verdict(table, goal, points[row])
+
+
+@compiled
+def explore(
+    table: Array, goal: Goal, ball: Ball, reach: Reach, row: Array, sought: int, radius: float
+) -> tuple[int, int, float]:
+    """Finds the leaves within the cube around a row. A leaf's *gain* is its value, signed to favour the verdict sought.
+
+    Returns the number of entries, the number of leaves (-1 if there is no room), and the sum of each tree's best gain.
+    """
+    span, queue, forks, leaves = reach.span, reach.node, reach.fork, reach.leaves
+    for slot in range(len(row)):
+        width = radius * ball.units[slot]
+        width = np.floor(width + 1e-9) if ball.whole[slot] else width
+        low, high, missing = row[slot] - width, row[slot] + width, math.isnan(row[slot])
+        span[2 * slot, 0], span[2 * slot, 1] = low, high
+        span[2 * slot + 1, 0], span[2 * slot + 1, 1] = (-np.inf, -np.inf) if missing else (low, high)
+    for place, root in enumerate(goal.roots):
+        queue[place], forks[place] = root, -1
+        reach.best[table[root]["tree"]], reach.count[table[root]["tree"]] = -np.inf, 0
+    # Nearly all the time goes here. Both children are always written and only then counted, so nothing is mispredicted.
+    head, tail, found = np.uint64(0), np.uint64(len(goal.roots)), np.uint64(0)
+    while head < tail:
+        if tail > CAPACITY:
+            return CAPACITY, -1, np.inf
+        split, fork = table[queue[head]], forks[head]
+        lane, edge, first, second = split["lane"], split["edge"], split["left"], split["right"]
+        left, right = (first != 0) & (span[lane, 0] <= edge), (first != 0) & (not span[lane, 1] <= edge)
+        both = left & right
+        fork = 2 * np.int64(head) if both else fork
+        queue[tail], forks[tail] = first, fork
+        tail += np.uint64(left)
+        queue[tail], forks[tail] = second, fork + both
+        tail += np.uint64(right)
+        leaves[found] = head
+        found += np.uint64(first == 0)
+        head += np.uint64(1)
+    for entry in leaves[:found]:
+        tree = table[queue[entry]]["tree"]
+        reach.best[tree] = max(reach.best[tree], sought * goal.values[queue[entry]])
+        reach.count[tree] += 1
+    bound = 0.0
+    for root in goal.roots:
+        bound += reach.best[table[root]["tree"]]
+    return int(tail), int(found), bound
