@@ -1,9 +1,37 @@
 """The keys of a source that say how its messages are read."""
 
-from typing import Literal
+import re
+from typing import Annotated, Literal, Self
 
-from wdf_monitor.config.fields import Section
+from pydantic import AfterValidator, model_validator
+
+from wdf_monitor.config.fields import Name, Section
+
+#: The formats that a type of source can carry, where that is not all of them.
+_CARRIES = {"file": ("records", "sagemaker"), "http": ("records", "kserve", "sagemaker")}
+
+
+def _id_place(place: str) -> str:
+    if not re.fullmatch(r"call|body|(header|column):\s*\S.*", place):
+        raise ValueError("write call, body, header:NAME or column:NAME")
+    return place
 
 
 class Format(Section):
-    format: Literal["records"] = "records"
+    format: Literal["records", "kserve", "mlserver", "seldon", "sagemaker"] = "records"
+    id_from: Annotated[Name, AfterValidator(_id_place)] = "call"
+    served_model: Name | None = None
+    component: Literal["predictor", "transformer"] = "predictor"
+    requests_only: bool = False
+
+    @model_validator(mode="after")
+    def _keys_apply(self) -> Self:
+        kind = getattr(self, "type", "")
+        if self.format not in _CARRIES.get(kind, (self.format,)):
+            raise ValueError(f"the format of this type of source is one of {', '.join(_CARRIES[kind])}")
+        reads = "kserve" if kind == "http" else self.format  # any http source takes KServe's events
+        useless = {"kserve": (), "mlserver": ("component",), "seldon": ("component",)}.get(reads, Format.model_fields)
+        for key in useless:
+            if key != "format" and getattr(self, key) != Format.model_fields[key].default:
+                raise ValueError(f"{key} has no effect with format {self.format}; remove it, or set the format")
+        return self

@@ -43,12 +43,23 @@ class Rejections:
         self.origin, self.unit, self.positions = origin, unit, positions
         self.codes = np.zeros(len(positions), np.int8)
         self.problems: dict[Reason, str] = {}
+        self.records: Array | slice = slice(None)  # which of the records as written each row came from
+
+    def spread(self, counts: Sequence[int]) -> None:
+        """Let each record stand for so many rows."""
+        self.records = np.repeat(np.arange(len(counts)), counts)
+        self.codes = self.codes[self.records]
+        self.positions = [
+            identifiers.of_row(str(position), row) if row else position
+            for position, count in zip(self.positions, counts, strict=True)
+            for row in range(count)
+        ]
 
     def add(self, row: int, reason: Reason, message: str) -> None:
         if not self.codes[row]:
             self.codes[row] = reason_code(reason)
             if reason not in self.problems:
-                self.problems[reason] = self.origin.say(message, f"{self.unit} {self.positions[row]}")
+                self.problems[reason] = self.origin.say(message, f"{self.unit} {self.positions[row]}".strip())
 
     def add_all(self, rows: Bools, reason: Reason, message: str) -> None:
         if rows.any() and (fresh := rows & (self.codes == 0)).any():

@@ -17,7 +17,7 @@ _WHOLE = re.compile(r"(-?(?:0|[1-9]\d*))[.,]0+", re.ASCII)
 _LONGEST_BLANK = max(map(len, BLANKS))
 
 
-def _spell(value: Any) -> str:
+def spell(value: Any) -> str:
     if isinstance(value, float) and value.is_integer():
         return str(int(value))
     text = to_text(value)
@@ -31,7 +31,7 @@ def spell_ids(values: Column) -> list[bytes]:
     return [
         value.strip().encode()
         if type(value) is str and len(value.strip()) > _LONGEST_BLANK and "." not in value and "," not in value
-        else (str(value) if type(value) is int else _spell(value)).encode()
+        else (str(value) if type(value) is int else spell(value)).encode()
         for value in values
     ]
 

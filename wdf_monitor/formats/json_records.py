@@ -4,10 +4,8 @@ A stream's records mostly have the same keys. Those that do are decoded straight
 without a dictionary in between; any other record takes the general way, alone, and ends in the same slots.
 """
 
-import json
 import re
 from collections.abc import Callable, Sequence
-from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import lru_cache
 from typing import Any
@@ -18,34 +16,19 @@ from msgspec.structs import astuple
 from wdf_monitor.batch import MAX_RECORD_BYTES, Batch, Layout
 from wdf_monitor.errors import InputError
 from wdf_monitor.formats import names
-from wdf_monitor.formats.assembly import NOT_UTF8, TOO_LARGE, Rejections
+from wdf_monitor.formats.assembly import TOO_LARGE, Rejections
 from wdf_monitor.formats.cells import ABSENT
+from wdf_monitor.formats.json_text import BOM as BOM
+from wdf_monitor.formats.json_text import FAILURES, parse, refusal
+from wdf_monitor.formats.json_text import parse_object as parse_object
 from wdf_monitor.formats.objects import Shape, Slots, plain_shape
-
-BOM = b"\xef\xbb\xbf"
+from wdf_monitor.formats.servers import sagemaker
 
 _FEWEST_FOR_STRUCT = 8
 _MOST_IGNORED_KEYS = 256
 _STRUCT_KEY = re.compile(r'[^"\\\x00-\x1f]{1,256}')  # msgspec takes no name that JSON would escape
-_FAILURES = (ValueError, RecursionError, msgspec.DecodeError)
-
-
-def parse(text: bytes) -> Any:
-    """One JSON value, with the NaN and Infinity that Python writes. Raises ValueError or RecursionError."""
-    try:
-        return msgspec.json.decode(text)
-    except msgspec.DecodeError:
-        value = json.loads(text.removeprefix(BOM).decode())
-    if b"\\u" in text:
-        msgspec.json.encode(value)  # raises for half a surrogate pair, which `json` lets through
-    return value
-
-
-def parse_object(text: bytes) -> dict[str, Any] | None:
-    with suppress(*_FAILURES):
-        if isinstance(value := parse(text), dict):
-            return value
-    return None
+# Bounds on the rows that the calls in one batch may add to it. A few bytes can claim a row.
+_MOST_SLOTS, _FEWEST_SLOTS = 1 << 22, 16
 
 
 @dataclass(frozen=True)
@@ -74,7 +57,7 @@ def _struct_for(layout: Layout, keys: _Keys) -> tuple[Shape, Callable[[bytes], A
         meant = {keys.order[at]: name for name, at in names.match(keys.order, wanted).items()}
     except InputError:
         return plain_shape(layout), None
-    meaningful = set(map(names.fold, (*wanted, names.NESTED)))
+    meaningful = set(map(names.fold, (*wanted, names.NESTED, *sagemaker.KEYS)))
     ignored = [key for key in keys.order if names.fold(key) not in meaningful][:_MOST_IGNORED_KEYS]
     if names.NESTED in map(names.fold, keys.members - meant.keys()):
         return plain_shape(layout), None
@@ -93,20 +76,33 @@ def _struct_for(layout: Layout, keys: _Keys) -> tuple[Shape, Callable[[bytes], A
 _cached_struct_for = lru_cache(maxsize=16)(_struct_for)
 
 
-def _general_row(shape: Shape, text: bytes, index: int, rejections: Rejections) -> Sequence[Any]:
+def _parsed(text: bytes, index: int, rejections: Rejections) -> Any:
+    """The record, or an empty one if it is rejected."""
     if len(text) > MAX_RECORD_BYTES and len(text.rstrip(b"\r\n")) > MAX_RECORD_BYTES:
         rejections.add(index, "too_large", TOO_LARGE)
-        return shape.blank
+        return {}
     try:
-        return shape.row(parse(text), index, rejections)
-    except RecursionError:
-        rejections.add(index, "too_large", "the record is nested too deeply; flatten it")
-    except UnicodeError:
-        rejections.add(index, "unreadable", NOT_UTF8)
-    except ValueError as error:
-        cause = f" at character {error.pos + 1}" if isinstance(error, json.JSONDecodeError) else ""
-        rejections.add(index, "unreadable", f"not valid JSON{cause}; write each record as one whole JSON object")
-    return shape.blank
+        return parse(text)
+    except (ValueError, RecursionError) as error:
+        rejections.add(index, *refusal(error))
+        return {}
+
+
+def _from_calls(texts: Sequence[bytes], layout: Layout, rejections: Rejections) -> Batch:
+    """Records of which some are SageMaker's, and may each hold several rows."""
+    shape, counts = plain_shape(layout), []
+    records: list[Any] = []
+    for index, text in enumerate(texts):
+        found = [_parsed(text, index, rejections)]
+        if sagemaker.is_sagemaker(found[0]):
+            room = 1 + max(0, _MOST_SLOTS // max(shape.width, _FEWEST_SLOTS) - (len(records) - index))
+            found, fault = sagemaker.to_records(found[0], layout, room)
+            if fault:
+                rejections.add(index, *fault)
+        records += found
+        counts.append(len(found))
+    rejections.spread(counts)
+    return shape.read(records, rejections)
 
 
 def from_texts(texts: Sequence[bytes], layout: Layout, rejections: Rejections) -> Batch:
@@ -119,7 +115,18 @@ def from_texts(texts: Sequence[bytes], layout: Layout, rejections: Rejections) -
             try:
                 flat += astuple(decode(text))
                 continue
-            except _FAILURES:
+            except FAILURES:
                 pass
-        flat += _general_row(shape, text, index, rejections)
+        if sagemaker.is_sagemaker(record := _parsed(text, index, rejections)):
+            return _from_calls(texts, layout, rejections)
+        flat += shape.row(record, index, rejections)
     return shape.batch(flat, rejections)
+
+
+def sample(texts: Sequence[bytes]) -> list[dict[str, Any]]:
+    """The records that can be read, for the names of their fields."""
+    records: list[dict[str, Any]] = []
+    for record in filter(None, map(parse_object, texts)):
+        is_call = sagemaker.is_sagemaker(record)
+        records += sagemaker.to_records(record, sagemaker.PLAIN_NAMES)[0][:1] if is_call else [record]
+    return records

@@ -1,6 +1,6 @@
 """Parsed JSON objects to a batch, by way of rows that have a slot for each field."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from functools import lru_cache
 from operator import itemgetter
 from typing import Any
@@ -108,15 +108,16 @@ class Shape:
             numbers = numbers.take(self._model_order, axis=1)
         return assemble(self.layout, numbers, text, fields, rejections)
 
+    def read(self, records: Iterable[object], rejections: Rejections) -> Batch:
+        flat: Slots = []
+        for index, record in enumerate(records):
+            flat += self.row(record, index, rejections)
+        return self.batch(flat, rejections)
+
 
 plain_shape = lru_cache(maxsize=8)(Shape)
 
 
 def from_objects(records: Sequence[object], layout: Layout) -> Batch:
     """One batch with an entry for each parsed JSON value. What is not an object is an unreadable record."""
-    shape = plain_shape(layout)
-    rejections = Rejections(Origin(), "record", range(1, len(records) + 1))
-    flat: Slots = []
-    for index, record in enumerate(records):
-        flat += shape.row(record, index, rejections)
-    return shape.batch(flat, rejections)
+    return plain_shape(layout).read(records, Rejections(Origin(), "record", range(1, len(records) + 1)))

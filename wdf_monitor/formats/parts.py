@@ -19,7 +19,8 @@ from wdf_monitor.formats import names
 from wdf_monitor.formats.assembly import Origin, Rejections
 from wdf_monitor.formats.csv_rows import HEAD_LINES, find_header, join_rows
 from wdf_monitor.formats.csv_table import CsvTable
-from wdf_monitor.formats.json_records import BOM, from_texts, parse_object
+from wdf_monitor.formats.json_records import from_texts, sample
+from wdf_monitor.formats.json_text import BOM
 from wdf_monitor.formats.sniffing import GZIP_MAGIC, PARQUET_MAGIC, sniff
 from wdf_monitor.formats.splitting import BLOCK_BYTES, number_lines, split_document, split_lines
 
@@ -42,7 +43,7 @@ def json_part(texts: Sequence[bytes], origin: Origin, unit: str, positions: Sequ
         len(texts),
         sum(map(len, texts)),
         lambda layout: from_texts(texts, layout, Rejections(origin, unit, positions)),
-        lambda: list(filter(None, map(parse_object, texts[:_SAMPLE_RECORDS]))),
+        lambda: sample(texts[:_SAMPLE_RECORDS]),
         texts,
     )
 

@@ -12,7 +12,7 @@ from wdf_monitor.batch import MAX_REQUEST_BYTES, Batch, Layout, reason_code
 from wdf_monitor.errors import InputError
 from wdf_monitor.formats import names
 from wdf_monitor.formats.assembly import BATCH_ROWS, Origin
-from wdf_monitor.formats.json_records import BOM
+from wdf_monitor.formats.json_text import BOM, Fault
 from wdf_monitor.formats.parts import FORMATS, Part, hint_of, inflated, split
 from wdf_monitor.formats.sniffing import GZIP_MAGIC, sniff
 
@@ -22,6 +22,10 @@ class TooLargeError(InputError):
 
     def __init__(self) -> None:
         super().__init__(f"the body is over {MAX_REQUEST_BYTES >> 20} MiB once decompressed; send smaller batches")
+
+
+def fault_of(error: InputError) -> Fault:
+    return Fault("too_large" if isinstance(error, TooLargeError) else "unreadable", str(error))
 
 
 def _read(parts: Iterable[Part], layout: Layout) -> Iterator[Batch]:

@@ -14,10 +14,10 @@ from wdf_monitor.formats.assembly import BATCH_ROWS, Origin, Rejections
 from wdf_monitor.formats.identifiers import of_row, position_keys
 from wdf_monitor.formats.json_records import from_texts
 from wdf_monitor.formats.message import Message
-from wdf_monitor.formats.reading import TooLargeError, split_body, unzipped
+from wdf_monitor.formats.reading import fault_of, split_body, unzipped
 
 _STREAM = 0x5744_4601  # keeps a position's key apart from that of an id with the same spelling
-_MOST_BYTES = 4 << 20
+MOST_BYTES = 1 << 20  # of messages that are read as one batch
 _SMALL_ARRAY_BYTES = 1 << 16
 _items = msgspec.json.Decoder(list[msgspec.Raw]).decode
 
@@ -48,7 +48,7 @@ class _Pending:
         self.size += sum(map(len, texts))
 
     def reject(self, message: Message, error: InputError, first: int) -> None:
-        self._faults.append((len(self.texts), reason_of(error), str(error)))
+        self._faults.append((len(self.texts), *fault_of(error)))
         self.add([b"{}"], message, first)
 
     def flush(self) -> Iterator[Batch]:
@@ -57,15 +57,11 @@ class _Pending:
             for fault in self._faults:
                 rejections.add(*fault)
             batch = from_texts(self.texts, self.layout, rejections)
-            yield stand_in(batch, self.positions, np.array(self.times, float))
+            yield stand_in(batch, rejections.positions, np.array(self.times, float)[rejections.records])
             self.texts, self.positions, self.times, self._faults, self.size = [], [], [], [], 0
 
     def flush_if_full(self) -> Iterable[Batch]:
-        return self.flush() if len(self.texts) >= BATCH_ROWS or self.size > _MOST_BYTES else ()
-
-
-def reason_of(error: InputError) -> Reason:
-    return "too_large" if isinstance(error, TooLargeError) else "unreadable"
+        return self.flush() if len(self.texts) >= BATCH_ROWS or self.size > MOST_BYTES else ()
 
 
 def _positions(message: Message, first: int, count: int) -> list[str]:

@@ -1,0 +1,65 @@
+"""The body of a request or response, in V1, V2 or protobuf, to its rows."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from wdf_monitor.errors import InputError
+from wdf_monitor.formats.json_text import Fault
+from wdf_monitor.formats.reading import fault_of, unzipped
+from wdf_monitor.formats.servers import protobuf, tensors
+from wdf_monitor.formats.servers.events import Event
+from wdf_monitor.formats.servers.inputs import Inputs
+from wdf_monitor.formats.servers.limits import MAX_ROWS, PayloadError, too_large
+
+
+@dataclass(slots=True)
+class Body:
+    is_request: bool | None
+    rows: list[Any]  # none if this is no inference; all None if there is a fault
+    id: Any = None
+    model: Any = None
+    fault: Fault | None = None
+    size: int = 0  # in bytes, unzipped
+
+
+def answer_rows(answers: Any) -> list[Any]:
+    """The rows under V1's `predictions`, by row or by output."""
+    if isinstance(answers, dict):
+        return tensors.by_name({name: v if isinstance(v, list) else [v] for name, v in answers.items()})
+    if isinstance(answers, list) and len(answers) > MAX_ROWS:
+        raise too_large(len(answers))
+    return answers if isinstance(answers, list) else [answers]
+
+
+def _read_json(data: bytes, body: Body, inputs: Inputs) -> None:
+    document, binary = tensors.parse_with_binary(data)
+    if not isinstance(document, dict):
+        return
+    body.id, body.model = document.get("id"), document.get("model_name")
+    if body.is_request is None:
+        body.is_request = "inputs" in document or "instances" in document
+    keys = ("instances", "inputs") if body.is_request else ("predictions", "outputs")
+    value = next((document[key] for key in keys if document.get(key) is not None), None)
+    if value is None:
+        return
+    if tensors.are_tensors(value):
+        body.rows = tensors.to_rows(tensors.from_json(value, binary), inputs.width if body.is_request else 0)
+    else:
+        body.rows = inputs.rows(value) if body.is_request else answer_rows(value)
+
+
+def read_body(event: Event, inputs: Inputs) -> Body:
+    body = Body(event.is_request, [])
+    try:
+        data = unzipped(event.body)
+        body.size = len(data)
+        if event.may_be_protobuf and data and not data.startswith(b"{"):
+            body.id, found = protobuf.read(data, is_request=bool(event.is_request))
+            body.rows = tensors.to_rows(found, inputs.width if event.is_request else 0)
+        elif data.strip():
+            _read_json(data, body, inputs)
+    except PayloadError as error:
+        body.rows, body.fault = [None] * error.rows, error.fault
+    except InputError as error:
+        body.rows, body.fault = [None], fault_of(error)
+    return body
