@@ -1,16 +1,39 @@
 """The `sources` section."""
 
 import ipaddress
+import re
 from typing import Annotated, Literal, Self
 
-from pydantic import Field, SecretStr, model_validator
+from pydantic import BeforeValidator, Field, SecretStr, field_validator, model_validator
 
-from wdf_monitor.config.fields import Address, File, Name, Section, split_address
+from wdf_monitor.config.fields import Address, File, Name, Values, split_address
+from wdf_monitor.config.formats import Format
+
+#: Options of the Kafka client that are not the user's to set, by the reason.
+_RESERVED_OPTIONS = {
+    "offsets are committed only once their rows are saved": (
+        "enable.auto.commit",
+        "auto.commit.enable",
+        "auto.commit.interval.ms",
+        "enable.auto.offset.store",
+        "offset.store.method",
+    ),
+    "the source's key brokers says where to connect": ("bootstrap.servers", "metadata.broker.list"),
+    "the source's key group names the group": ("group.id",),
+    "the source sets where each partition is read from": (
+        "group.protocol",
+        "partition.assignment.strategy",
+        "enable.partition.eof",
+    ),
+    "records of aborted transactions must not count": ("isolation.level",),
+    "the monitor creates no topic": ("allow.auto.create.topics",),
+    "the monitor sends no telemetry": ("enable.metrics.push",),
+    "the client's own log can show secrets": ("debug", "log_level", "logger"),
+}
 
 
-class _Source(Section):
+class _Source(Format):
     name: Name | None = None
-    format: Literal["records"] = "records"
 
 
 class HttpSource(_Source):
@@ -34,7 +57,45 @@ class FileSource(_Source):
     path: File
 
 
-SourceConfig = Annotated[HttpSource | FileSource, Field(discriminator="type")]
+def _joined(value: object) -> object:
+    return ",".join(map(str, value)) if isinstance(value, list) else value
+
+
+class KafkaSource(_Source):
+    type: Literal["kafka"]
+    brokers: Annotated[str, BeforeValidator(_joined), Field(min_length=1)]
+    topics: Annotated[Values, Field(min_length=1)]
+    group: Name
+    options: dict[str, SecretStr] = Field(default_factory=dict)
+
+    @field_validator("topics")
+    @classmethod
+    def _plain_names(cls, topics: tuple[str, ...]) -> tuple[str, ...]:
+        if not all(re.fullmatch(r"[\w.-]{1,249}", topic, re.ASCII) for topic in topics):
+            raise ValueError("a topic's name has only letters, digits, . _ and -; list each in full, such as [a, b]")
+        return tuple(dict.fromkeys(topics))
+
+    @field_validator("options")
+    @classmethod
+    def _safe(cls, options: dict[str, SecretStr]) -> dict[str, SecretStr]:
+        for key, value in options.items():
+            name = key.removeprefix("topic.")  # the client takes either spelling
+            for reason, names in _RESERVED_OPTIONS.items():
+                if name in names:
+                    raise ValueError(f"remove the option {key}: {reason}")
+            if name == "auto.offset.reset" and (key != name or value.get_secret_value() not in ("earliest", "latest")):
+                raise ValueError("write auto.offset.reset: earliest, or auto.offset.reset: latest")
+        return options
+
+
+class RedisSource(_Source):
+    type: Literal["redis"]
+    url: SecretStr  # it may hold a password
+    stream: Name
+    group: Name
+
+
+SourceConfig = Annotated[HttpSource | FileSource | KafkaSource | RedisSource, Field(discriminator="type")]
 
 
 def _is_loopback(host: str) -> bool:

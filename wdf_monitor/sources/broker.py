@@ -1,0 +1,97 @@
+"""What the readers of brokers share: connecting again for ever, and handing messages on in order."""
+
+import logging
+import random
+import threading
+from abc import ABC, abstractmethod
+from collections import deque
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial
+from typing import Any
+
+from wdf_monitor.config.formats import Format
+from wdf_monitor.formats.message import Message
+from wdf_monitor.formats.messages import read_messages
+from wdf_monitor.sources.base import Delivery, Inbox
+
+log = logging.getLogger(__name__)
+
+BATCH_MESSAGES = 2000
+WAIT_SECONDS = 0.1  # the longest wait for messages or for room, between two looks at everything else
+REQUEST_SECONDS = 5.0
+_FIRST_BACKOFF_SECONDS, _LAST_BACKOFF_SECONDS = 0.2, 10.0
+
+
+class BrokerError(Exception):
+    """The broker cannot be read for now. The message is logged, so it holds no secret and no row."""
+
+
+class BrokerReader(ABC):
+    """A source whose own positions, not the broker's, say what is read next.
+
+    A position moves when a delivery is held, and held deliveries outlive a connection. So a connection can be given up
+    at any point, and the next one neither repeats nor skips a message.
+    """
+
+    _inbox: Inbox
+    _stop: threading.Event
+
+    def __init__(self, name: str, settings: Format) -> None:
+        self.name = name
+        self._settings = settings
+        self._held: deque[Delivery] = deque()  # nothing more is fetched until these are in the inbox
+        self._problem: str | None = None
+        self._backoff = _FIRST_BACKOFF_SECONDS
+
+    def run(self, inbox: Inbox, stop: threading.Event) -> None:
+        self._inbox, self._stop = inbox, stop
+        inbox.tell(self.name, up=False)
+        self._restore(inbox.saved(self.name))
+        while not stop.is_set():
+            try:
+                self._hand_on()
+                self._connect_and_read()
+            except BrokerError as error:
+                self._tell_down(str(error))
+                stop.wait(self._backoff * random.uniform(0.5, 1))
+                self._backoff = min(2 * self._backoff, _LAST_BACKOFF_SECONDS)
+
+    @abstractmethod
+    def _restore(self, saved: Mapping[str, Any]) -> None: ...
+
+    @abstractmethod
+    def _connect_and_read(self) -> None:
+        """Read until told to stop. Return to be called again at once, or raise BrokerError to be called later."""
+
+    def _hold(
+        self, messages: Sequence[Message], positions: Mapping[str, Any], on_saved: Callable[[], None] | None = None
+    ) -> None:
+        size = sum(len(message.body) for message in messages)
+        read = partial(read_messages, messages, self._settings) if messages else lambda layout: ()
+        self._held.append(Delivery(self.name, size, read, None, len(messages), positions, on_saved))
+
+    def _hand_on(self) -> bool:
+        """Whether the inbox had room for all that was held."""
+        while self._held and self._inbox.put(self._held[0], timeout=WAIT_SECONDS):
+            self._held.popleft()
+        return not self._held
+
+    def _drop(self, records: int, place: str) -> None:
+        if records > 0:
+            self._inbox.drop(self.name, records)
+            log.warning("records were gone before they were read", extra=self._about(place=place, records=records))
+
+    def _tell_up(self, lag: int | None) -> None:
+        if self._problem:
+            log.info("the broker can be read again", extra=self._about())
+        self._problem, self._backoff = None, _FIRST_BACKOFF_SECONDS
+        self._inbox.tell(self.name, up=True, lag=lag)
+
+    def _tell_down(self, problem: str) -> None:
+        if problem != self._problem:
+            log.warning("the broker cannot be read; trying again", extra=self._about(problem=problem))
+        self._problem = problem
+        self._inbox.tell(self.name, up=False)
+
+    def _about(self, **details: object) -> dict[str, object]:
+        return {"source": self.name, **details}

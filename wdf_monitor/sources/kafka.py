@@ -1,0 +1,236 @@
+"""Reading Kafka topics as a member of a consumer group."""
+
+import logging
+import time
+import uuid
+from collections import deque
+from collections.abc import Mapping
+from contextlib import closing, suppress
+from functools import partial
+from typing import Any, NamedTuple
+
+from confluent_kafka import Consumer, KafkaError, KafkaException, TopicPartition
+
+from wdf_monitor.config.sources import KafkaSource
+from wdf_monitor.formats.message import Message
+from wdf_monitor.sources.broker import BATCH_MESSAGES, REQUEST_SECONDS, WAIT_SECONDS, BrokerError, BrokerReader
+from wdf_monitor.sources.kafka_client import Cluster, Partition, client_settings, explain, partition_of
+
+log = logging.getLogger(__name__)
+
+_SURVEY_SECONDS = 1.0
+_PATIENCE_SECONDS = 1.0  # with a full inbox, before pausing, which throws away what was fetched ahead
+_MEMBER = "member"
+_NO_TOPIC = (KafkaError.UNKNOWN_TOPIC_OR_PART, KafkaError._UNKNOWN_TOPIC, KafkaError._UNKNOWN_PARTITION)
+
+
+class Cursor(NamedTuple):
+    topic_id: str
+    offset: int  # of the next message
+    end: int  # as last seen, to know what a deleted topic took with it
+
+
+class _MovedError(Exception):
+    """The consumer is not where the cursors are, so a new one must take its place."""
+
+
+class KafkaReader(BrokerReader):
+    _cluster: Cluster
+    _consumer: Consumer
+
+    def __init__(self, name: str, config: KafkaSource) -> None:
+        super().__init__(name, config)
+        self._topics = list(config.topics)
+        self._client = client_settings(name, config)
+        reset = config.options.get("auto.offset.reset")
+        self._from_end = reset is not None and reset.get_secret_value() == "latest"
+        self._cursors: dict[Partition, Cursor] = {}
+        self._saved: deque[dict[Partition, Cursor]] = deque()  # filled by the pipeline's thread
+        self._uncommitted: dict[Partition, Cursor] = {}
+        self._existing: dict[Partition, str] = {}
+        self._assigned: set[Partition] | None = None  # None until the group has answered
+        self._balanced_for: set[Partition] | None = None
+
+    def _restore(self, saved: Mapping[str, Any]) -> None:
+        # Under the same name, a new process takes a killed one's place without waiting for its session to end.
+        member = saved.get(_MEMBER) or f"wdf-monitor-{uuid.uuid4()}"
+        self._client.setdefault("group.instance.id", member)
+        positions: dict[str, Any] = {_MEMBER: member}
+        for key in saved.keys() - {_MEMBER}:
+            topic, _, number = key.rpartition("/")
+            if topic in self._topics:
+                self._cursors[Partition(topic, int(number))] = Cursor(*saved[key])
+            else:
+                positions[key] = None
+        self._hold([], positions)
+
+    def _connect_and_read(self) -> None:
+        self._assigned = None
+        try:
+            self._cluster = Cluster(self._client)
+            self._look_at_topics()
+            with closing(Consumer(self._client)) as self._consumer:
+                self._subscribe()
+                self._read()
+                self._commit()
+                self._leave()
+        except _MovedError:
+            pass
+        except KafkaException as error:
+            raise BrokerError(explain(error.args[0])) from None
+
+    def _read(self) -> None:
+        survey_at = had_room_at = time.monotonic()
+        paused = False
+        while not self._stop.is_set():
+            if self._hand_on():
+                had_room_at = time.monotonic()
+                if paused:
+                    self._consumer.resume(self._consumer.assignment())
+                    paused = False
+                self._take(self._consumer.consume(BATCH_MESSAGES, WAIT_SECONDS))
+            elif time.monotonic() - had_room_at > _PATIENCE_SECONDS:
+                self._consumer.pause(self._consumer.assignment())
+                paused = True
+                self._take(self._consumer.consume(1, 0))  # a member that does not ask is thrown out of its group
+            self._commit()
+            if time.monotonic() >= survey_at:
+                self._survey()
+                survey_at = time.monotonic() + _SURVEY_SECONDS
+
+    def _subscribe(self) -> None:
+        self._consumer.subscribe(self._topics, on_assign=self._on_assign, on_revoke=self._on_revoke)
+
+    def _leave(self) -> None:
+        """A member with a name keeps its partitions when it closes, unless it has left first."""
+        self._consumer.unsubscribe()
+        self._consumer.consume(1, WAIT_SECONDS)
+        self._assigned = None
+
+    def _on_revoke(self, consumer: Consumer, entries: list[TopicPartition]) -> None:
+        self._assigned = None
+
+    def _on_assign(self, consumer: Consumer, entries: list[TopicPartition]) -> None:
+        self._look_at_topics()
+        assigned = [partition for partition in map(partition_of, entries) if partition in self._existing]
+        starts, ends = self._cluster.starts(assigned), self._cluster.ends(assigned)
+        new = [TopicPartition(*partition) for partition in assigned if partition not in self._cursors]
+        for entry in consumer.committed(new, REQUEST_SECONDS) if new else ():
+            if entry.error:
+                raise KafkaException(entry.error)
+            partition = partition_of(entry)
+            offset = entry.offset if entry.offset >= 0 else (ends if self._from_end else starts)[partition]
+            self._cursors[partition] = Cursor(self._existing[partition], offset, ends[partition])
+        for partition in assigned:
+            if not starts[partition] <= self._cursors[partition].offset <= ends[partition]:
+                self._start_over(partition, starts[partition])
+        self._deliver([], {partition: self._cursors[partition] for partition in assigned})
+        consumer.assign([partition.at(self._cursors[partition].offset) for partition in assigned])
+        self._assigned = set(assigned)
+
+    def _start_over(self, partition: Partition, start: int) -> None:
+        """Go to the oldest message that is left, when the cursor's own has expired or the log was cut back."""
+        cursor = self._cursors[partition]
+        self._drop(start - cursor.offset, str(partition))
+        self._deliver([], {partition: cursor._replace(offset=start)})
+
+    def _look_at_topics(self) -> None:
+        self._existing = self._cluster.partitions(self._topics)
+        ids = {partition.topic: topic_id for partition, topic_id in self._existing.items()}
+        remade = {
+            partition: Cursor(ids[partition.topic], 0, 0)
+            for partition, cursor in self._cursors.items()
+            if ids.get(partition.topic, cursor.topic_id) != cursor.topic_id
+        }
+        for partition in remade:
+            log.warning("the topic was made again, and is read from its start", extra=self._about(place=str(partition)))
+            self._drop(self._cursors[partition].end - self._cursors[partition].offset, str(partition))
+        if remade:
+            self._deliver([], remade)
+            raise _MovedError
+
+    def _survey(self) -> None:
+        self._look_at_topics()
+        if self._assigned is None:
+            if not self._existing:
+                self._tell_up(0)
+            return
+        if self._existing.keys() - self._assigned and self._balanced_for != self._existing.keys():
+            # A member that returns under its name is given its old partitions, whatever has been added since.
+            self._balanced_for = set(self._existing)
+            self._leave()
+            raise _MovedError
+        try:
+            ends = self._cluster.ends(self._assigned & self._existing.keys())
+        except KafkaException as error:  # one partition without a leader is no reason to stop reading the others
+            self._tell_down(explain(error.args[0]))
+            return
+        lag = 0
+        for entry in self._consumer.position([TopicPartition(*partition) for partition in ends]):
+            cursor, end = self._cursors[partition := partition_of(entry)], ends[partition_of(entry)]
+            if entry.offset > cursor.offset and not self._held:  # past the marker that ends a transaction
+                self._deliver([], {partition: (cursor := cursor._replace(offset=entry.offset))})
+            self._cursors[partition] = cursor._replace(end=end)
+            lag += max(0, end - cursor.offset)
+        self._tell_up(lag)
+
+    def _take(self, received: list[Any]) -> None:
+        messages, offsets, failures = [], dict[tuple[str, int], int](), []
+        for item in received:
+            if item.error():
+                failures.append(item)
+                continue
+            place, offset = (item.topic(), item.partition()), item.offset()
+            # A rebalance in the middle of a batch can bring its first messages once more.
+            if offset >= (offsets.get(place) or self._cursors[Partition(*place)].offset):
+                offsets[place] = offset + 1
+                if item.value() is not None:  # a tombstone is no record
+                    messages.append(_message(item))
+        moved = {Partition(*place): offset for place, offset in offsets.items()}
+        self._deliver(messages, {place: self._cursors[place]._replace(offset=at) for place, at in moved.items()})
+        for item in failures:
+            self._handle(item.error(), Partition(item.topic(), item.partition()))
+
+    def _handle(self, error: KafkaError, partition: Partition) -> None:
+        if error.code() == KafkaError._AUTO_OFFSET_RESET:
+            self._look_at_topics()
+            self._start_over(partition, self._cluster.starts([partition])[partition])
+            raise _MovedError
+        if error.code() == KafkaError._BAD_COMPRESSION:  # the client steps over the batch, and does not say its size
+            self._drop(1, str(partition))
+        elif error.code() not in _NO_TOPIC:
+            raise KafkaException(error)
+
+    def _deliver(self, messages: list[Message], cursors: dict[Partition, Cursor]) -> None:
+        if cursors:
+            self._cursors |= cursors
+            positions = {str(partition): list(cursor) for partition, cursor in cursors.items()}
+            self._hold(messages, positions, partial(self._saved.append, cursors))
+
+    def _commit(self) -> None:
+        """A commit that fails is made good by the next, or when the partition is assigned again."""
+        while self._saved:
+            self._uncommitted |= self._saved.popleft()
+        if self._assigned is None:
+            return
+        offsets = [
+            partition.at(cursor.offset)
+            for partition, cursor in self._uncommitted.items()
+            if partition in self._assigned and cursor.topic_id == self._existing.get(partition)
+        ]
+        self._uncommitted.clear()
+        if offsets:
+            with suppress(KafkaException):
+                self._consumer.commit(offsets=offsets, asynchronous=True)
+
+
+def _message(item: Any) -> Message:
+    milliseconds = item.timestamp()[1]
+    try:
+        headers = {name.lower(): (value or b"").decode(errors="replace") for name, value in item.headers() or ()}
+    except (UnicodeDecodeError, SystemError):  # how the client fails on a name that is not UTF-8
+        headers = {}
+    # The time tells apart two messages that had the same offset, in a topic that was made again.
+    position = f"{item.topic()}/{item.partition()}/{item.offset()}/{milliseconds}"
+    seconds = milliseconds / 1000 if milliseconds > 0 else None
+    return Message(item.value(), headers, item.key(), item.topic(), position, seconds)

@@ -1,0 +1,196 @@
+"""Reading a Redis stream through a consumer group.
+
+Each read first sets the group to the cursor. So entries that are pending, for this consumer or for a dead one, come
+again in the stream's own order, and an old label cannot follow its correction. It also makes good a server that has
+forgotten what it delivered.
+"""
+
+import logging
+import re
+from collections import deque
+from collections.abc import Mapping
+from functools import partial
+from typing import Any, NamedTuple
+
+from redis import ConnectionPool, Redis, RedisError, ResponseError
+from redis.backoff import NoBackoff
+from redis.retry import Retry
+
+from wdf_monitor.config.sources import RedisSource
+from wdf_monitor.errors import InputError
+from wdf_monitor.formats.message import Message
+from wdf_monitor.sources.broker import BATCH_MESSAGES, REQUEST_SECONDS, BrokerError, BrokerReader
+from wdf_monitor.sources.redis_entries import EntryId, Extent, as_mapping, as_message, mark_of
+
+log = logging.getLogger(__name__)
+
+CONSUMER = "wdf-monitor"
+_IDLE_MILLISECONDS = 250
+_START = EntryId()
+
+
+class Cursor(NamedTuple):
+    last: EntryId  # the last entry that was read or lost
+    passed: int  # of all the entries that were ever added, how many stand up to there
+    mark: str | None = None  # a hash of that entry, to know the stream again
+
+
+class RedisReader(BrokerReader):
+    def __init__(self, name: str, config: RedisSource) -> None:
+        super().__init__(name, config)
+        self._stream, self._group = config.stream, config.group
+        self._client = _client(name, config.url.get_secret_value())
+        self._cursor: Cursor | None = None
+        # Filled by the pipeline's thread, and replaced when the stream is another, whose ids mean something else.
+        self._saved: deque[EntryId] = deque(maxlen=1)
+        self._acknowledged: EntryId | None = None
+
+    def _restore(self, saved: Mapping[str, Any]) -> None:
+        if self._stream in saved:
+            last, passed, mark = saved[self._stream]
+            self._cursor = Cursor(EntryId(*last), passed, mark)
+        self._hold([], dict.fromkeys(saved.keys() - {self._stream}))
+
+    def _connect_and_read(self) -> None:
+        try:
+            self._create_group()
+            if self._cursor:
+                self._deliver([], self._cursor)  # to acknowledge what was saved just before a crash
+            while not self._stop.is_set():
+                self._step()
+            self._acknowledge()
+        except (RedisError, OSError) as error:
+            raise BrokerError(_explain(error)) from None
+        finally:
+            self._acknowledged = None
+            self._client.connection_pool.disconnect()
+
+    def _step(self) -> None:
+        cursor, extent = self._find_place()
+        self._tell_up(extent.added - cursor.passed)
+        self._acknowledge()
+        if not self._hand_on():
+            return
+        if extent.last > cursor.last:
+            self._read(cursor)
+            self._hand_on()
+        else:
+            self._ask("XREAD", "COUNT", 1, "BLOCK", _IDLE_MILLISECONDS, "STREAMS", self._stream, str(cursor.last))
+
+    def _ask(self, *command: str | bytes | int) -> Any:
+        return self._client.execute_command(*command)  # type: ignore[no-untyped-call]
+
+    def _ask_at_once(self, *commands: tuple[str | int, ...]) -> list[Any]:
+        with self._client.pipeline() as transaction:
+            for command in commands:
+                transaction.execute_command(*command)
+            return transaction.execute()
+
+    def _create_group(self) -> None:
+        try:
+            self._ask("XGROUP", "CREATE", self._stream, self._group, "0", "MKSTREAM")
+        except ResponseError as error:
+            if "BUSYGROUP" not in str(error):
+                raise
+
+    def _find_place(self) -> tuple[Cursor, Extent]:
+        """The cursor, once it has been checked against the stream as it is now."""
+        last = str(self._cursor.last if self._cursor else _START)
+        about, groups, entries, pending = self._ask_at_once(
+            ("XINFO", "STREAM", self._stream),
+            ("XINFO", "GROUPS", self._stream),
+            ("XRANGE", self._stream, last, last),
+            ("XPENDING", self._stream, self._group),
+        )
+        if b"entries-added" not in about:
+            raise BrokerError("the server is older than Redis 7.0, and cannot say what was trimmed; upgrade it")
+        extent = Extent.parse(about)
+        group = next(group for group in map(as_mapping, groups) if group[b"name"] == self._group.encode())
+        delivered = EntryId.parse(group[b"last-delivered-id"])
+        if self._cursor is None:
+            start = EntryId.parse(pending[1]).previous() if pending[0] else delivered
+            read = extent.removed if group[b"entries-read"] is None or delivered == _START else group[b"entries-read"]
+            cursor = self._cursor_at(start, extent, read - pending[0])
+        elif _fits(self._cursor, extent, mark_of(entries[0]) if entries else None):
+            return self._cursor, extent
+        elif delivered == _START:  # the group went with the old stream
+            log.warning("the stream was made again, and is read from its start", extra=self._about())
+            self._saved, self._acknowledged = deque(maxlen=1), None
+            cursor = Cursor(_START, 0)
+        else:
+            log.warning("the server has lost the newest entries of the stream", extra=self._about())
+            self._saved, self._acknowledged = deque(maxlen=1), None
+            cursor = self._cursor_at(min(self._cursor.last, extent.last), extent, self._cursor.passed)
+        self._deliver([], cursor)
+        return cursor, extent
+
+    def _cursor_at(self, last: EntryId, extent: Extent, estimate: int) -> Cursor:
+        """The entries after it are counted where they can be, since the server's own count goes wrong with trimming."""
+        if extent.starts_after(last):
+            return Cursor(last, max(0, min(estimate, extent.removed)))
+        passed, after = extent.added, str(last)
+        while entries := self._ask("XRANGE", self._stream, f"({after}", str(extent.last), "COUNT", BATCH_MESSAGES):
+            passed, after = passed - len(entries), entries[-1][0].decode()
+        return Cursor(last, passed)
+
+    def _read(self, cursor: Cursor) -> None:
+        _, about, answer = self._ask_at_once(
+            ("XGROUP", "SETID", self._stream, self._group, str(cursor.last), "ENTRIESREAD", cursor.passed),
+            ("XINFO", "STREAM", self._stream),
+            ("XREADGROUP", "GROUP", self._group, CONSUMER, "COUNT", BATCH_MESSAGES, "STREAMS", self._stream, ">"),
+        )
+        extent, entries = Extent.parse(about), answer[0][1] if answer else []
+        if len(entries) < BATCH_MESSAGES:  # the end, where any entry that is not accounted for was removed unread
+            last, passed = extent.last, extent.added
+        else:
+            before = extent.removed if extent.starts_after(cursor.last) else cursor.passed
+            last, passed = EntryId.parse(entries[-1][0]), before + len(entries)
+        self._drop(passed - cursor.passed - len(entries), self._stream)
+        mark = mark_of(entries[-1]) if entries and EntryId.parse(entries[-1][0]) == last else None
+        self._deliver([as_message(self._stream, entry) for entry in entries], Cursor(last, passed, mark))
+        self._ask("XGROUP", "SETID", self._stream, self._group, str(last), "ENTRIESREAD", passed)  # for its own lag
+
+    def _deliver(self, messages: list[Message], cursor: Cursor) -> None:
+        self._cursor = cursor
+        position = [list(cursor.last), cursor.passed, cursor.mark]
+        self._hold(messages, {self._stream: position}, partial(self._saved.append, cursor.last))
+
+    def _acknowledge(self) -> None:
+        """All that is pending up to the last saved entry, whoever it was delivered to."""
+        if self._saved and (saved := self._saved[-1]) != self._acknowledged:
+            while pending := self._ask("XPENDING", self._stream, self._group, "-", str(saved), BATCH_MESSAGES):
+                self._ask("XACK", self._stream, self._group, *(entry[0] for entry in pending))
+            self._acknowledged = saved
+
+
+def _fits(cursor: Cursor, extent: Extent, mark: str | None) -> bool:
+    """Whether this can be the stream that was read up to the cursor, given the mark of the entry that stands there."""
+    if extent.last < cursor.last or extent.added < cursor.passed:
+        return False
+    if extent.starts_after(cursor.last):
+        return extent.removed >= cursor.passed
+    return cursor.mark in (None, mark) or (mark is None and extent.last_deleted >= cursor.last)
+
+
+def _client(name: str, url: str) -> Redis:
+    """One that gives replies as they come, since their parsed form depends on the library's version."""
+    fixed = {"protocol": 2, "decode_responses": False}
+    waits = {"socket_timeout": REQUEST_SECONDS, "socket_connect_timeout": REQUEST_SECONDS}
+    try:
+        pool = ConnectionPool.from_url(url, retry=Retry(NoBackoff(), 0), **fixed, **waits)
+        pool.connection_kwargs.update(fixed)
+        pool.connection_class(**pool.connection_kwargs)  # this checks the options, and does not connect
+    except (RedisError, TypeError, ValueError):
+        raise InputError(
+            f"source {name}: the Redis client refuses the url; write redis://USER:PASSWORD@HOST:PORT/DB, or rediss:// "
+            "for TLS, with the password percent-encoded, and check any option after ?"
+        ) from None
+    client = Redis(connection_pool=pool)
+    client.response_callbacks.clear()
+    return client
+
+
+def _explain(error: Exception) -> str:
+    """The kind of error and the server's code for it; its text can quote the URL."""
+    code = re.search(r"\b(WRONGTYPE|NOGROUP|MISCONF|CERTIFICATE_VERIFY_FAILED)\b", str(error))
+    return type(error).__name__ + (f" ({code[1]})" if code else "")
