@@ -5,7 +5,7 @@ sum of its terms' sizes (Higham, Accuracy and Stability of Numerical Algorithms,
 back through the graph together with its size, and the bound holds however onnxruntime fuses the operators.
 """
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -32,10 +32,12 @@ class _Sweep:
     model: Model
     moving: frozenset[int]
     count: int
+    stops: Collection[str]
     pending: dict[str, Array] = field(default_factory=dict)
     #: The relative error that the path from each pending tensor to the scores can add.
     rounding: dict[str, float] = field(default_factory=dict)
     ends: dict[Column, Array] = field(default_factory=dict)
+    stopped: dict[str, Array] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         self.constant = np.zeros((2, self.count))
@@ -64,7 +66,7 @@ class _Sweep:
         self.constant += [values @ weights[0], np.abs(values) @ weights[1]]
 
     def _settle(self, tensor: str) -> bool:
-        """Ends the sweep at a tensor whose columns are all features after known steps, or do not move."""
+        """Ends the sweep at a tensor whose columns are all features after known steps, or do not move; or at a stop."""
         node = self.model.layout.graph.producer.get(tensor)
         if node and node.op in CLASSIFIERS:
             return False
@@ -73,7 +75,9 @@ class _Sweep:
             return True
         columns = self.model.columns[tensor]
         if any(isinstance(column, Opaque) and column.depends_on & self.moving for column in columns):
-            return False
+            if tensor in self.stops:
+                self.stopped[tensor] = self.pending.pop(tensor)
+            return tensor in self.stops
         for column, weights in zip(columns, self.pending.pop(tensor).swapaxes(0, 1), strict=True):
             self.ends[column] = self.ends.get(column, 0.0) + weights
         return True
@@ -104,7 +108,8 @@ class _Sweep:
             features = sorted(self.moving & frozenset().union(*(it.depends_on for it in self.model.columns[tensor])))
             names = ", ".join(self.model.numeric_names[feature] for feature in features[:3])
             more = " and others" if len(features) > 3 else ""
-            raise UnreadableError(f"its {node.op} is not affine in the movable features ({names}{more})")
+            known = "is neither a known activation nor" if self.stops else "is not"
+            raise UnreadableError(f"its {node.op} {known} affine in the movable features ({names}{more})")
 
 
 def _as_line(column: Traced) -> tuple[float, float, float, float]:
@@ -123,11 +128,14 @@ class AffineForm:
 
     `gradient` is [numeric features, cuts], with 0 for a feature that does not move. `error_gradient` says how fast
     the bound on rounding can grow as each feature moves. `low` and `high` are those of each `Cut`.
+
+    A network's layer names its own `cuts`, and the tensors at which to stop. `links` then has the weights on each stop
+    that was reached, as [width, cuts], and the rounding for each unit of its size. `evaluate` leaves their part out.
     """
 
-    def __init__(self, model: Model, movable: Array) -> None:
-        cuts = read_head(model.layout, model.rule)
-        sweep = _Sweep(model, frozenset(np.flatnonzero(movable).tolist()), len(cuts))
+    def __init__(self, model: Model, movable: Array, cuts: Sequence[Cut] = (), stops: Collection[str] = ()) -> None:
+        cuts = cuts or read_head(model.layout, model.rule)
+        sweep = _Sweep(model, frozenset(np.flatnonzero(movable).tolist()), len(cuts), stops)
         sweep.run(cuts)
         self.low, self.high = np.array([(cut.low, cut.high) for cut in cuts]).T
         self._traced = [column for column in sweep.ends if isinstance(column, Traced)]
@@ -142,9 +150,11 @@ class AffineForm:
         weights, size, split = ends[:, 0], ends[:, 1], len(self._traced)
         rounding = max(sweep.rounding.values(), default=0.0) + rounding_unit(np.dtype(np.float64))
         total = rounding + np.concatenate([relative, np.zeros(len(opaque))])
-        if not (np.isfinite(ends).all() and np.isfinite(sweep.constant).all() and total.max(initial=0) < 0.1):
+        finite = all(np.isfinite(part).all() for part in (ends, sweep.constant, *sweep.stopped.values()))
+        if not (finite and total.max(initial=rounding) < 0.1):
             raise UnreadableError("its weights are not finite, or its arithmetic is too coarse to bound")
-        compound = 1 / (1 - total.max(initial=0))  # errors also act on earlier errors
+        compound = 1 / (1 - total.max(initial=rounding))  # errors also act on earlier errors
+        self.links = {name: (link[0], compound * rounding * link[1]) for name, link in sweep.stopped.items()}
         self._weights = np.split(weights, [split])
         self._errors = np.split(compound * total[:, None] * size, [split])
         self._constant = sweep.constant[0]

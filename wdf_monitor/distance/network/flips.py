@@ -1,0 +1,70 @@
+"""Looking for near steps that flip the decision. They tell the search when to stop; no proof rests on them."""
+
+import math
+
+import numpy as np
+
+from wdf_monitor.arrays import Array
+from wdf_monitor.distance.network.inner import inner
+from wdf_monitor.distance.network.region import copy, length, project
+from wdf_monitor.distance.network.relaxation import run_backwards, run_forwards
+from wdf_monitor.distance.network.tables import Net, Work
+from wdf_monitor.distance.network.task import Goal, Room, Task
+
+
+@inner
+def margin_at(net: Net, work: Work, goal: Goal, point: Array) -> tuple[float, int]:
+    """How far a step is from flipping the decision, and the cut that holds it back most."""
+    run_forwards(net, work, point, np.False_)
+    worst = goal.first
+    for cut in range(goal.first, goal.last):
+        if goal.sign * work.value[cut] > goal.sign * work.value[worst]:
+            worst = cut
+    return goal.sign * work.value[worst], worst
+
+
+@inner
+def descend(
+    net: Net, work: Work, task: Task, room: Room, goal: Goal, box: Array, past: float, upper: float, rounds: int
+) -> tuple[float, float]:
+    """Newton steps inside a box, from `room.trial`, aimed `past` the boundary.
+
+    A flip nearer than `upper` goes into `room.flip`. Returns the new `upper`, and the margin at the start.
+    """
+    point, slope = room.trial, work.pull[: len(room.trial)]
+    start, cut = margin_at(net, work, goal, point)
+    margin, distance = start, length(point, task.norm)
+    for _ in range(rounds):
+        run_backwards(net, work, cut, goal.sign)
+        height = margin + past if distance else max(margin, 0.0) + past
+        for at in range(len(point)):
+            height -= slope[at] * point[at]
+        distance = project(box, height, slope, task.norm, point, room.pace)
+        if distance < upper and len(task.coarsest):
+            distance = _to_whole_steps(task, room, box, height, slope)
+        if not distance < upper * 0.999:
+            break
+        margin, cut = margin_at(net, work, goal, point)
+        if margin < 0:
+            upper = distance
+            copy(point, room.flip)
+    return upper, start
+
+
+@inner
+def _to_whole_steps(task: Task, room: Room, box: Array, height: float, slope: Array) -> float:
+    """Rounds `room.trial` a feature at a time, and lets the finer ones make up for each. Returns its length."""
+    point, narrowed, distance = room.trial, room.narrowed, math.inf
+    copy(box[0], narrowed[0])
+    copy(box[1], narrowed[1])
+    for at in task.coarsest:
+        steps = point[at] / task.pitch[at]
+        nearest = np.rint(steps)
+        for whole in (nearest, nearest + math.copysign(1.0, steps - nearest)):
+            narrowed[0, at] = narrowed[1, at] = min(max(whole * task.pitch[at], box[0, at]), box[1, at])
+            distance = project(narrowed, height, slope, task.norm, point, room.pace)
+            if distance < math.inf:
+                break
+        if distance == math.inf:
+            break
+    return distance

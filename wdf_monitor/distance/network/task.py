@@ -1,0 +1,62 @@
+"""What a search is asked, and the room that it works in."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from wdf_monitor.arrays import Array
+
+
+class Task(NamedTuple):
+    norm: float
+    dual: float
+    limit: float
+    #: The size of each feature's whole step, or 0 if it moves freely; and the former kind, coarsest first.
+    pitch: Array
+    coarsest: Array
+    #: For one row: how many boxes may be bounded, and how often each plane may be improved.
+    boxes: int
+    tunings: int
+
+
+class Goal(NamedTuple):
+    """The decision flips where `sign` times each of the cuts from `first` up to `last` is below 0."""
+
+    first: int
+    last: int
+    sign: float
+
+
+class Rows(NamedTuple):
+    #: As in `Work`, for each row.
+    base: Array
+    base_error: Array
+    #: How far each feature may move: 0 if its value is missing.
+    reach: Array
+    favourable: Array
+    #: The results.
+    distance: Array
+    unfinished: Array
+    step: Array
+
+
+class Room(NamedTuple):
+    #: The boxes that wait, as [boxes, 2, features], and the distance proven for each.
+    queue: Array
+    proven: Array
+    #: The row's own box, the one being bounded, and one whose whole-number features are being fixed.
+    whole: Array
+    box: Array
+    narrowed: Array
+    #: The slope of a box's best plane, and the nearest step that the plane does not rule out.
+    slope: Array
+    point: Array
+    #: The nearest flip so far.
+    flip: Array
+    trial: Array
+    pace: Array
+
+
+def make_room(boxes: int, features: int) -> Room:
+    waiting = np.zeros((boxes + 2, 2, features)), np.zeros(boxes + 2)
+    return Room(*waiting, *np.zeros((3, 2, features)), *np.zeros((5, features)))
