@@ -87,7 +87,7 @@ class Pipeline:
 
     @property
     def counts(self):
-        return self.monitor.tally.snapshot()["test"]
+        return self.monitor.tally.snapshot().sources["test"]
 
     def entry(self, position=0):
         return self.monitor.evaluate().entries[position]

@@ -25,6 +25,8 @@ Reason = Literal[
 #: Why a record was rejected. A batch stores 0 for a good record, else one more than the position here.
 REASONS: tuple[Reason, ...] = get_args(Reason)
 
+WHOLE, REQUEST, RESPONSE = 0, 1, 2
+
 MAX_REQUEST_BYTES = 16 << 20
 MAX_RECORD_BYTES = 1 << 20
 
@@ -44,6 +46,13 @@ class Layout:
     subject: str | None = None
     categorical: tuple[str, ...] = ()  # prediction, label, model version and attributes; may be features too
     binned: tuple[str, ...] = ()  # attributes that are read as numbers; may be features too
+    # Which of `categorical` are these, for formats whose records have no field names of their own.
+    prediction: str | None = None
+    label: str | None = None
+    # How to turn a server's answer into a logged prediction: a class, or the favourable class's score.
+    classes: tuple[str, ...] = ()
+    positive_class: int = 1  # a position in `classes`
+    has_threshold: bool = False  # then the logged prediction must be the score
 
 
 @dataclass(frozen=True)
@@ -72,6 +81,10 @@ class Batch:
     categorical: dict[str, Categories]  # by the layout's names; a field that no record has is left out
     binned: dict[str, Floats]  # likewise; NaN where there is no number
     problems: dict[Reason, str] = field(default_factory=dict)  # the first of each kind: place and fix, never a value
+    #: Where a server logs a call as two events, each row of each is an entry here, and the state pairs them. A
+    #: request's entry has the features; a response's has only the logged prediction. None if every entry is whole.
+    half: Codes | None = None  # WHOLE, REQUEST or RESPONSE
+    call: Keys | None = None  # the same for a row's two halves: a hash of the call's id and the row's index
 
     def __len__(self) -> int:
         return len(self.rejected)

@@ -1,5 +1,6 @@
 """The immutable result of one evaluation, which every reader shares."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 from wdf_monitor.config import CertificateSection, Config
@@ -11,6 +12,7 @@ Period = tuple[float, float]  # the times of the oldest and the newest row
 @dataclass(frozen=True)
 class ModelInfo:
     version: str
+    started: float  # when this version became the current one
     sha256: str
     engine: str
     guarantee: str
@@ -69,7 +71,13 @@ class Report:
 
     def as_stale(self) -> "Report":
         accepted = frozenset(self.config.accept_doubts)
-        entries = (
-            replace(entry, certificate=with_doubt(entry.certificate, "stale", accepted)) for entry in self.entries
+        return self._each(lambda certificate: with_doubt(certificate, "stale", accepted))
+
+    def obstructed(self, reason: str) -> "Report":
+        """With this reason for every certificate."""
+        return self._each(lambda certificate: replace(certificate, reason=reason))
+
+    def _each(self, change: Callable[[Certificate], Certificate]) -> "Report":
+        return replace(
+            self, entries=tuple(replace(each, certificate=change(each.certificate)) for each in self.entries)
         )
-        return replace(self, entries=tuple(entries))

@@ -37,6 +37,8 @@ class ScoredBatch:
     label: Codes  # 1, 0 or UNKNOWN
     label_values: list[str]  # the labels as written, for telling the user of a wrong `positive_label`
     groups: dict[str, Categories]  # by plain attribute; a code may also be UNKNOWN or IGNORED
+    half: Codes | None = None  # as in a Batch
+    call: Keys | None = None
 
     def __len__(self) -> int:
         return len(self.kind)

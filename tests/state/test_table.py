@@ -6,7 +6,8 @@ from wdf_monitor.state.table import Table
 
 @pytest.mark.parametrize("seed", range(5))
 def test_the_index_agrees_with_a_list(seed):
-    random, table, expected = np.random.default_rng(seed), Table({"value": np.int64(-1)}), []
+    random, table, expected = np.random.default_rng(seed), Table(), []
+    table.shape({"value": np.int64(-1)})
     for _ in range(25):
         keys = random.integers(0, 9000, random.integers(0, 900)).astype(np.uint64) << np.uint64(13 * seed)
         keys[random.random(len(keys)) < 0.1] = 0

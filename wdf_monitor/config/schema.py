@@ -39,6 +39,7 @@ class ModelSection(Section):
     threshold: Number | None = None
     engine: Name = "auto"
     max_mismatch: Share = 0.005
+    rollout_grace: Duration = 600.0
 
 
 class FeaturesSection(Section):
@@ -117,7 +118,7 @@ class CalibrationSection(Section):
 
 class LabelsSection(Section):
     delay: Duration = 0.0
-    max_waiting: PositiveInt = 1_000_000
+    max_waiting: Annotated[int, Field(gt=0, le=500_000_000)] | None = None
 
 
 class AlertsSection(Section):
@@ -144,6 +145,7 @@ class Config(Section):
     evaluate_every: Period = 30.0
     server: ServerSection = ServerSection()
     sources: Annotated[tuple[SourceConfig, ...], Field(min_length=1)] = (HttpSource(type="http"),)
+    state_dir: File | None = None
 
     _path: Path = PrivateAttr(default=Path("the configuration"))
 
@@ -167,6 +169,11 @@ class Config(Section):
         return self.shift.max_distance or max(0.25, 25 * max(map(self.radius_of, self.certificates)))
 
     @property
+    def max_waiting(self) -> int:
+        """Waiting rows take disk where there is a folder for them, and memory otherwise."""
+        return self.labels.max_waiting or (10_000_000 if self.state_dir else 1_000_000)
+
+    @property
     def named_sources(self) -> dict[str, SourceConfig]:
         """Each source by its metrics label: its name, else its type, numbered from the second of that type."""
         return dict(zip(self._source_names(), self.sources, strict=True))
@@ -175,6 +182,7 @@ class Config(Section):
     def sha256(self) -> str:
         """A hash of the settings that decide a certificate. Paths, listeners and secrets are no part of it."""
         left_out = {"model": {"path"}, "features": {"reference"}, "server": True, "sources": True}
+        left_out["state_dir"] = True
         settings = self.model_dump(exclude=left_out, exclude_unset=True)  # type: ignore[arg-type]
         return hashlib.sha256(json.dumps(settings, sort_keys=True).encode()).hexdigest()
 

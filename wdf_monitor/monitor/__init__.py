@@ -1,6 +1,6 @@
 """The pipeline that `run` and `audit` share: batches in, reports out."""
 
 from wdf_monitor.monitor.pipeline import Monitor
-from wdf_monitor.monitor.tally import SourceCounts, Tally
+from wdf_monitor.monitor.tally import Counts, SourceCounts, Tally
 
-__all__ = ["Monitor", "SourceCounts", "Tally"]
+__all__ = ["Counts", "Monitor", "SourceCounts", "Tally"]

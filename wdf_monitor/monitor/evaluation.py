@@ -5,22 +5,15 @@ from dataclasses import replace
 
 import numpy as np
 
-from wdf_monitor.arrays import Indices
+from wdf_monitor.arrays import Bools, Indices
 from wdf_monitor.config import MAX_GROUPS, CertificateSection, Config
 from wdf_monitor.fairness import Calibration, Certificate, Criteria, Doubt, evaluate, needs_labels
 from wdf_monitor.report import Entry, ModelInfo, Period, Report
 from wdf_monitor.scored import UNKNOWN, Kind
-from wdf_monitor.state import Horizon, Ledger, Window, group_window
+from wdf_monitor.state import Ledger, Window, group_window
 from wdf_monitor.values import canonical
 
 UNTIMED = 0.0  # the time of a row of an audit that has no timestamp
-
-
-def horizon_of(config: Config, section: CertificateSection, *, bounded: bool) -> Horizon:
-    labelled = needs_labels(section.notion)
-    horizon = Horizon(labelled, delay=config.labels.delay if labelled else 0.0)
-    window = config.window_of(section)
-    return replace(horizon, max_age=window.max_age, max_rows=window.max_rows) if bounded else horizon
 
 
 def build_report(config: Config, model: ModelInfo, ledger: Ledger, windows: Mapping[str, Window], now: float) -> Report:
@@ -28,20 +21,19 @@ def build_report(config: Config, model: ModelInfo, ledger: Ledger, windows: Mapp
     held, lost = np.zeros(len(ledger.rows), bool), np.zeros(len(ledger.rows), bool)
     for window in windows.values():
         held[window.predictions] = lost[window.lost] = True
-    rows, clash = np.flatnonzero(held), ledger.rows["kind"] == Kind.CLASH
-    logged = ledger.rows["logged"][rows]
-    checked = logged != UNKNOWN
+    clash, logged = ledger.rows["kind"] == Kind.CLASH, ledger.rows["logged"]
+    checked = held & (logged != UNKNOWN)
     return Report(
         config=config,
         model=model,
         evaluated_at=now,
-        period=_period(ledger, rows),
-        rows=len(rows),
+        period=_period(ledger, held),
+        rows=int(held.sum()),
         rejected_rows=int((lost & ~clash).sum()),
         clashing_rows=int((lost & clash).sum()),
         checked_decisions=int(checked.sum()),
-        mismatched_decisions=int((checked & (logged != ledger.rows["decision"][rows])).sum()),
-        label_values=sorted(ledger.label_values.values()),
+        mismatched_decisions=int((checked & (logged != ledger.rows["decision"])).sum()),
+        label_values=sorted(ledger.legend.label_values.values()),
         entries=tuple(
             _entry(config, model, section, ledger, windows[section.title]) for section in config.certificates
         ),
@@ -49,9 +41,9 @@ def build_report(config: Config, model: ModelInfo, ledger: Ledger, windows: Mapp
 
 
 def missing_positive_label(config: Config, ledger: Ledger) -> str | None:
-    if ledger.saw_positive_label or not ledger.label_values:
+    if ledger.legend.saw_positive_label or not ledger.legend.label_values:
         return None
-    seen = ", ".join(repr(value) for value in sorted(ledger.label_values.values()))
+    seen = ", ".join(repr(value) for value in sorted(ledger.legend.label_values.values()))
     return f"No label equals records.positive_label ({config.records.positive_label!r}); the values seen are {seen}."
 
 
@@ -119,7 +111,7 @@ def _criteria(config: Config, section: CertificateSection) -> Criteria:
     )
 
 
-def _period(ledger: Ledger, rows: Indices) -> Period | None:
+def _period(ledger: Ledger, rows: Indices | Bools) -> Period | None:
     time = ledger.rows["time"][rows]
     time = time[time != UNTIMED]
     return (float(time.min()), float(time.max())) if len(time) else None

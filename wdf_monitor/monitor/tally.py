@@ -1,8 +1,8 @@
-"""Running counts of what became of each source's records."""
+"""Running counts of what became of each source's records, and of labels."""
 
 import copy
 import threading
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
@@ -19,6 +19,21 @@ class SourceCounts:
     rejected: Counter[Reason] = field(default_factory=Counter)
     refused: Counter[int] = field(default_factory=Counter)  # requests, by HTTP status
     last_record: float | None = None
+    up: bool | None = None
+    lag: int | None = None
+
+
+@dataclass
+class Counts:
+    sources: defaultdict[str, SourceCounts] = field(default_factory=lambda: defaultdict(SourceCounts))
+    joined: int = 0  # predictions that got a label in time
+    corrected: int = 0
+    expired: int = 0  # predictions that left without a label
+    orphaned: int = 0  # labels that met no prediction, or came too late for every window
+    waiting: int = 0  # predictions without a label, at the last evaluation
+    early: int = 0  # labels without a prediction, likewise
+    unanswered: int = 0  # requests that got no response
+    unasked: int = 0  # responses that had no request
 
 
 class Tally:
@@ -26,22 +41,13 @@ class Tally:
 
     def __init__(self) -> None:
         self._lock = threading.Lock()
-        self._sources: dict[str, SourceCounts] = {}
+        self._counts = Counts()
 
     @contextmanager
-    def of(self, source: str) -> Iterator[SourceCounts]:
+    def counting(self) -> Iterator[Counts]:
         with self._lock:
-            yield self._sources.setdefault(source, SourceCounts())
+            yield self._counts
 
-    def open(self, source: str) -> None:
-        """Make a source known before its first record, so that its counters start from 0."""
-        with self.of(source):
-            pass
-
-    def refuse(self, source: str, status: int) -> None:
-        with self.of(source) as counts:
-            counts.refused[status] += 1
-
-    def snapshot(self) -> dict[str, SourceCounts]:
+    def snapshot(self) -> Counts:
         with self._lock:
-            return copy.deepcopy(self._sources)
+            return copy.deepcopy(self._counts)

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from wdf_monitor.arrays import Codes, Floats
-from wdf_monitor.batch import REASONS, Batch, Layout, Reason, reason_code
+from wdf_monitor.batch import REASONS, RESPONSE, Batch, Layout, Reason, reason_code
 from wdf_monitor.config import Config
 from wdf_monitor.distance import FAILURES, Gauge, Measured
 from wdf_monitor.errors import InputError
@@ -87,7 +87,8 @@ class Scorer:
         rejected = batch.rejected.copy()
         rejected[(rejected == 0) & placeholder] = reason_code("bad_timestamp")
         rejected[(rejected == 0) & future] = reason_code("future_timestamp")
-        rejected[(rejected == 0) & batch.has_features & (logged == UNREADABLE)] = reason_code("bad_prediction")
+        decided = batch.has_features if batch.half is None else batch.has_features | (batch.half == RESPONSE)
+        rejected[(rejected == 0) & decided & (logged == UNREADABLE)] = reason_code("bad_prediction")
 
         rows = np.flatnonzero(batch.has_features & (rejected == 0) & ~other_version)
         features = Features(batch.numbers, batch.text)
@@ -115,6 +116,8 @@ class Scorer:
             label=recode(labels, size, self._label_code),
             label_values=labels.values if labels else [],
             groups={name: column for name, column in groups.items() if column},
+            half=batch.half,
+            call=batch.call,
         )
         return scored, measured
 
@@ -135,6 +138,11 @@ class Scorer:
             id=records.id,
             timestamp=records.timestamp,
             subject=records.subject,
+            prediction=records.prediction,
+            label=records.label,
+            classes=tuple(map(str, self.model.classes)),
+            positive_class=list(self.model.classes).index(self.model.positive_class),
+            has_threshold=self.model.threshold is not None,
             categorical=tuple(dict.fromkeys(filter(None, categorical))),
             binned=tuple(dict.fromkeys(grouping.field for grouping in groupings if grouping.bins)),
         )

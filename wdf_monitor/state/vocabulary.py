@@ -1,6 +1,6 @@
 """Lasting one-byte codes for the groups of an attribute."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping
 
 import numpy as np
 
@@ -14,10 +14,13 @@ OVERFLOW = -3  # there was no code left for this group
 
 
 class Vocabulary:
-    def __init__(self, listed: Sequence[str] | None) -> None:
-        self.is_listed = listed is not None
-        self.names: dict[int, str] = dict(enumerate(listed or ()))  # each as it was first spelled
-        self._codes = {self._spelling(name): code for code, name in self.names.items()}
+    def __init__(self, names: Mapping[int, str], *, is_listed: bool) -> None:
+        self.is_listed = is_listed
+        self._name(names)
+
+    def _name(self, names: Mapping[int, str]) -> None:
+        self.names = dict(names)  # each as it was first spelled
+        self._codes = {self._spelling(name): code for code, name in names.items()}
 
     def encode(self, column: Categories) -> Codes:
         table = np.array([*[UNKNOWN] * len(column.values), IGNORED, UNKNOWN], np.int8)
@@ -33,8 +36,7 @@ class Vocabulary:
     def retain(self, codes: Iterable[int]) -> None:
         """Forget every other unlisted group, so that a stray value does not hold its code for ever."""
         if not self.is_listed:
-            self.names = {code: self.names[code] for code in codes}
-            self._codes = {self._spelling(name): code for code, name in self.names.items()}
+            self._name({code: self.names[code] for code in codes})
 
     def _spelling(self, name: str) -> str:
         return name if self.is_listed else canonical(name)

@@ -1,0 +1,82 @@
+"""Keeping a daemon's ledger bounded and current, and counting what leaves it."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+
+import numpy as np
+
+from wdf_monitor.arrays import Bools
+from wdf_monitor.config import Config
+from wdf_monitor.monitor.tally import Tally
+from wdf_monitor.scored import UNKNOWN, Kind, ScoredBatch
+from wdf_monitor.state import Horizon, Ledger, Window, calls, join, retention
+
+PAIRING_SECONDS = 600.0  # how long half of a call waits for the other
+_LEAST_GROWTH = 50_000  # rows between two clear-outs, so that their cost per row stays small
+_LEAST_SHARE = 0.1  # of the rows that must be spent before an evaluation bothers to clear them out
+
+
+class Upkeep:
+    def __init__(self, ledger: Ledger, tally: Tally, started: float) -> None:
+        self._ledger, self._tally, self._started = ledger, tally, started
+        self._due_at = _LEAST_GROWTH
+
+    @property
+    def is_due(self) -> bool:
+        """Whether the ledger has grown so much that it cannot wait for the next evaluation."""
+        return self._size() >= self._due_at
+
+    def clear_out(self, config: Config, windows: Mapping[Horizon, Window], now: float) -> None:
+        ledger = self._ledger
+        mask = retention.needed(ledger, windows, now, self._started, config.max_waiting)
+        unlabelled = (ledger.rows["kind"] == Kind.PREDICTION) & (ledger.rows["label"] == UNKNOWN)
+        unlabelled &= any(horizon.labelled for horizon in windows)
+        early = (ledger.rows["kind"] == Kind.LATE) & (ledger.rows["label"] != UNKNOWN)
+        crowded = self.is_due or any(vocabulary.is_full for vocabulary in ledger.vocabularies.values())
+        # Closing up costs a pass over every row, so a large ledger carries a few spent ones along.
+        clears = crowded or len(mask) < _LEAST_GROWTH or _count(~mask) >= _LEAST_SHARE * len(mask)
+        with self._tally.counting() as counts:
+            counts.waiting, counts.early = _count(unlabelled & mask), _count(early & mask)
+            if clears:
+                counts.expired += _count(unlabelled & ~mask)
+                counts.orphaned += _count(early & ~mask)
+        if clears:
+            ledger.rows.keep(mask)
+            retention.forget_subjects(ledger, config.max_waiting)
+        self._give_up_on_calls(now, config.max_waiting)
+        if clears:
+            ledger.forget_unused_groups()
+            self._due_at = self._size() + max(self._size() // 2, _LEAST_GROWTH)
+        ledger.space.release()
+
+    def settle_rollout(self, config: Config, now: float) -> None:
+        """Forgive the mismatches of a rollout, when old replicas still answered, once later decisions can be checked.
+
+        Until then the doubt stands, so a new file that is never served is never certified.
+        """
+        table, generation = self._ledger.rows, self._ledger.generation
+        end = generation.started + config.model.rollout_grace
+        if generation.settled or now < end:
+            return
+        checked = self._ledger.current() & (table["logged"] != UNKNOWN)
+        if _count(checked & (table["time"] >= end)) >= config.window.min_rows:
+            rows = np.flatnonzero(checked & (table["time"] < end))
+            table.touch(rows)
+            table["logged"][rows], generation.settled = UNKNOWN, True
+
+    def _give_up_on_calls(self, now: float, most: int) -> None:
+        # Just after a start, the other half may be in the backlog however long ago this one came.
+        before = now - PAIRING_SECONDS if now - self._started > PAIRING_SECONDS else -np.inf
+        unanswered, unasked = calls.expire(self._ledger.calls, before, most)
+        if len(unasked):
+            join(self._ledger, replace(ScoredBatch.of_losses(len(unasked)), time=unasked), now)
+        with self._tally.counting() as counts:
+            counts.unanswered += unanswered
+            counts.unasked += len(unasked)
+
+    def _size(self) -> int:
+        return sum(map(len, self._ledger.tables.values()))
+
+
+def _count(mask: Bools) -> int:
+    return int(np.count_nonzero(mask))

@@ -1,0 +1,152 @@
+"""Adding a batch to the ledger: predictions, late labels and late attributes, in any order, each id counted once."""
+
+from collections import Counter
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from wdf_monitor.arrays import Array, Bools, Codes, Floats, Indices, Keys
+from wdf_monitor.batch import REASONS, Reason, reason_code
+from wdf_monitor.scored import UNKNOWN, Kind, ScoredBatch
+from wdf_monitor.state.calls import pair
+from wdf_monitor.state.ledger import Ledger, Records, group_column
+from wdf_monitor.state.table import Table, first_occurrence
+from wdf_monitor.state.vocabulary import OVERFLOW
+from wdf_monitor.values import BLANKS, canonical
+
+MAX_LABEL_VALUES = 12
+_SCORED = ("generation", "time", "decision", "distance", "estimated", "logged", "subject")
+
+
+@dataclass(frozen=True)
+class Intake:
+    """What became of a batch."""
+
+    rejected: Codes  # for each record
+    times: Floats  # of its predictions
+    repeated: int  # predictions whose id was already held
+    joined: Floats  # the times of the predictions that have just got their first label
+    corrected: int  # labels that replaced a different one
+
+    @cached_property
+    def reasons(self) -> Counter[Reason]:
+        counts = np.bincount(self.rejected, minlength=len(REASONS) + 1)[1:].tolist()
+        return Counter({reason: count for reason, count in zip(REASONS, counts, strict=True) if count})
+
+
+def join(ledger: Ledger, batch: ScoredBatch, arrival: float) -> Intake:
+    table, rejected = ledger.rows, batch.rejected.copy()
+    records = _encode(ledger, batch, rejected, arrival)
+    if batch.half is not None and batch.call is not None:
+        pair(ledger.calls, records, batch.half, batch.call, arrival)
+    kind = records["kind"]
+    late, believed = kind == Kind.LATE, kind != Kind.LOST
+    if ledger.has_subjects:
+        _add_subjects(ledger, records, np.flatnonzero(late & (records["subject"] != 0)), arrival)
+    taken = np.flatnonzero((kind != Kind.SKIPPED) & ~(late & (records["key"] == 0)))
+    rows = np.full(len(batch), -1, np.intp)
+    rows[taken] = table.locate(records["key"][taken])
+    was_joined = _is_joined(table, rows[taken])
+
+    stands = _settle(table, records, Kind.PREDICTION, taken[kind[taken] == Kind.PREDICTION], rows)
+    # A logged decision with no features, and no prediction to belong to, is a prediction that lost them.
+    hollow = taken[late[taken] & (records["logged"][taken] != UNKNOWN)]
+    hollow = hollow[table["kind"][rows[hollow]] < Kind.PREDICTION]
+    kind[hollow], rejected[hollow] = Kind.LOST, reason_code("missing_feature")
+    stands |= _settle(table, records, Kind.LOST, taken[kind[taken] == Kind.LOST], rows)
+    records["time"][kind == Kind.LATE] = arrival  # it waits for its prediction from now on
+    stands |= _settle(table, records, Kind.LATE, taken[kind[taken] == Kind.LATE], rows)
+    repeats = np.flatnonzero((kind == Kind.PREDICTION) & ~stands)
+    if len(clashing := _clashing(table, records, repeats, rows)):
+        rows[clashing] = table.locate(_clash_keys(records, clashing))
+        stands |= _settle(table, records, Kind.CLASH, clashing, rows)
+
+    # A label corrects an earlier one, whatever record brings it.
+    labelled = taken[(records["label"][taken] != UNKNOWN) & believed[taken]]
+    before = table["label"][rows[labelled]]
+    table["label"][rows[labelled]] = records["label"][labelled]
+    _note_labels(ledger, batch)
+    for column in map(group_column, ledger.vocabularies):
+        known = taken[records[column][taken] != UNKNOWN]
+        told = known[stands[known] | late[known] | (table[column][rows[known]] == UNKNOWN)]
+        table[column][rows[told]] = records[column][told]
+
+    joined = rows[taken][_is_joined(table, rows[taken]) & ~was_joined]
+    return Intake(
+        rejected=rejected,
+        times=records["time"][kind == Kind.PREDICTION],
+        repeated=len(repeats),
+        joined=table["time"][joined[first_occurrence(joined) == np.arange(len(joined))]],
+        corrected=int(((before != UNKNOWN) & (before != records["label"][labelled])).sum()),
+    )
+
+
+def _encode(ledger: Ledger, batch: ScoredBatch, rejected: Codes, arrival: float) -> Records:
+    """Copies of the batch's columns, as the ledger holds them. A record whose group has no room is rejected."""
+    own = (name for name in ledger.rows.columns if hasattr(batch, name))
+    records: dict[str, Array] = {name: getattr(batch, name).copy() for name in own}
+    records["generation"] = np.full(len(batch), ledger.generation.code, np.int8)
+    records["time"][np.isnan(batch.time)] = arrival
+    kind = records["kind"]
+    for name, vocabulary in ledger.vocabularies.items():
+        column = batch.groups.get(name)
+        codes = vocabulary.encode(column) if column else np.full(len(batch), UNKNOWN, np.int8)
+        overflow = (codes == OVERFLOW) & (kind != Kind.SKIPPED) & (kind != Kind.LOST)
+        kind[overflow], rejected[overflow] = Kind.LOST, reason_code("too_many_groups")
+        records[group_column(name)] = codes
+    return records
+
+
+def _is_joined(table: Table, rows: Indices) -> Bools:
+    joined: Bools = (table["kind"][rows] == Kind.PREDICTION) & (table["label"][rows] != UNKNOWN)
+    return joined
+
+
+def _settle(table: Table, records: Records, kind: Kind, chosen: Indices, rows: Indices) -> Bools:
+    """Write the first chosen record for each row that holds less, and mark those that were written."""
+    stands = np.zeros(len(rows), bool)
+    if len(chosen):
+        holds_less = table["kind"][rows[chosen]] < kind
+        if kind != Kind.LATE:  # an id that another model has scored is new to this one, and keeps its label
+            holds_less |= table["generation"][rows[chosen]] != records["generation"][chosen]
+        chosen = chosen[holds_less]
+        chosen = chosen[first_occurrence(rows[chosen]) == np.arange(len(chosen))]
+        stands[chosen], targets = True, rows[chosen]
+        table["kind"][targets] = kind
+        for name in records.keys() & _SCORED:
+            table[name][targets] = records[name][chosen]
+    return stands
+
+
+def _clashing(table: Table, records: Records, repeats: Indices, rows: Indices) -> Indices:
+    """The repeats that cannot be retries, as the model sees them differently. Ids that are reused hide rows."""
+    if not len(repeats):
+        return repeats
+    held, distance = rows[repeats], records["distance"][repeats]
+    same = np.isclose(table["distance"][held], distance, rtol=0.02, atol=1e-4)
+    same &= (table["decision"][held] == records["decision"][repeats]) | (distance == 0)
+    clashing: Indices = repeats[~same]
+    return clashing
+
+
+def _clash_keys(records: Records, chosen: Indices) -> Keys:
+    """A key of the id and the content, so that a clash that is itself retried counts once."""
+    content = records["distance"][chosen].view(np.uint32).astype(np.uint64) * np.uint64(2) + records["decision"][chosen]
+    keys: Keys = records["key"][chosen] + (content + np.uint64(1)) * np.uint64(0xD6E8FEB86659FD93)
+    return keys
+
+
+def _add_subjects(ledger: Ledger, records: Records, chosen: Indices, arrival: float) -> None:
+    for column in map(group_column, ledger.vocabularies):
+        known = chosen[records[column][chosen] != UNKNOWN]
+        rows = ledger.subjects.locate(records["subject"][known])
+        ledger.subjects[column][rows], ledger.subjects["time"][rows] = records[column][known], arrival
+
+
+def _note_labels(ledger: Ledger, batch: ScoredBatch) -> None:
+    legend = ledger.legend
+    legend.saw_positive_label |= bool((batch.label == 1).any())
+    for value in batch.label_values[: 4 * MAX_LABEL_VALUES]:
+        if len(legend.label_values) < MAX_LABEL_VALUES and (spelling := canonical(value[:40])) not in BLANKS:
+            legend.label_values.setdefault(spelling, value[:40].strip())

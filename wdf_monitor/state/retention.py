@@ -1,0 +1,51 @@
+"""What the ledger may forget. What it keeps is bounded, whatever the stream sends."""
+
+from collections.abc import Mapping
+
+import numpy as np
+
+from wdf_monitor.arrays import Bools, Floats
+from wdf_monitor.scored import Kind
+from wdf_monitor.state.ledger import Ledger
+from wdf_monitor.state.window import Horizon, Window, back_to
+
+MAX_LEAD = 86400.0  # the longest that a label or attribute waits for its prediction
+
+
+def needed(ledger: Ledger, windows: Mapping[Horizon, Window], now: float, started: float, max_waiting: int) -> Bools:
+    """The rows that some window holds, or may come to hold. `started` is when this process did."""
+    kind, time, current = ledger.rows["kind"], ledger.rows["time"], ledger.current()
+    mask = np.zeros(len(kind), bool)
+    for horizon, window in windows.items():
+        start, end = horizon.span(now)
+        most = horizon.max_rows + (max_waiting if horizon.labelled else 0)
+        # Earlier generations stay for a rollback, and so that their labels are not taken for orphans.
+        mask |= _newest(time, (kind >= Kind.LOST) & ~current & (time >= start), most)
+        lost = np.zeros(len(kind), bool)
+        lost[window.lost] = True
+        held = current & (time > end)
+        held[window.predictions] = True
+        if horizon.labelled:
+            # Too many waiting rows shorten the span, for labelled rows too; thinning it would favour early labels.
+            mask |= _newest(time, held | lost, most)
+        else:
+            # Once losses outnumber all that a window can hold, older ones can make it no more doubtful.
+            mask |= held | _newest(time, lost, most)
+    # Time spent down does not count against a label: its prediction may be in the backlog.
+    waited_since = now - min(max(horizon.max_age for horizon in windows), MAX_LEAD)
+    early = (kind == Kind.LATE) & ((time >= waited_since) | (started >= waited_since))
+    mask |= _newest(time, early, max_waiting)
+    return mask
+
+
+def forget_subjects(ledger: Ledger, most: int) -> None:
+    """Keep those that a held row refers to before any other, then the most recently told."""
+    if len(ledger.subjects) > most:
+        found = ledger.subjects.find(ledger.rows["subject"])
+        worth = ledger.subjects["time"].copy()
+        worth[found[found >= 0]] = np.inf
+        ledger.subjects.keep(back_to(worth, np.ones(len(worth), bool), most))
+
+
+def _newest(time: Floats, candidates: Bools, most: float) -> Bools:
+    return candidates if candidates.sum() <= most else candidates & back_to(time, candidates, most)

@@ -1,0 +1,173 @@
+"""The state on disk: one SQLite file, changed by whole transactions. docs/state.md describes the format."""
+
+import errno
+import fcntl
+import json
+import sqlite3
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import closing
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import msgspec
+from xxhash import xxh3_64_digest
+
+from wdf_monitor.errors import InputError
+from wdf_monitor.state.changes import Change
+from wdf_monitor.state.ledger import Ledger, Legend
+from wdf_monitor.state.space import Space
+
+FORMAT_VERSION = 1
+MAX_HISTORY = 10_000
+_APPLICATION_ID = int.from_bytes(b"WDFM")
+_SLACK_BYTES = 4 << 20  # by which the stored changes may outgrow twice the tables before they are folded
+_SCHEMA = f"""
+BEGIN;
+CREATE TABLE changes (id INTEGER PRIMARY KEY, target TEXT NOT NULL, data BLOB NOT NULL, checksum BLOB NOT NULL);
+CREATE TABLE legend (id INTEGER PRIMARY KEY, changes INTEGER NOT NULL, data BLOB NOT NULL, checksum BLOB NOT NULL);
+CREATE TABLE positions (source TEXT, key TEXT, value TEXT NOT NULL, PRIMARY KEY (source, key)) WITHOUT ROWID;
+CREATE TABLE history (id INTEGER PRIMARY KEY, entry TEXT NOT NULL);
+PRAGMA application_id = {_APPLICATION_ID};
+PRAGMA user_version = {FORMAT_VERSION};
+COMMIT;
+"""
+
+Positions = Mapping[tuple[str, str], Any]  # by source and key; None deletes
+
+
+class UnusableStateError(Exception):
+    """The stored state is damaged, or from a newer release. It has not been written to."""
+
+
+@dataclass
+class Saved:
+    ledger: Ledger
+    positions: dict[str, dict[str, Any]] = field(default_factory=dict)
+    history: list[dict[str, Any]] = field(default_factory=list)
+
+
+class Store:
+    """Locks the folder when it is made. `load`, `save` and `close` belong to one thread."""
+
+    def __init__(self, folder: Path) -> None:
+        self.path = folder.absolute() / "state.db"
+        self._writer: sqlite3.Connection | None = None
+        self._changes = self._bytes = 0
+        self._legend = b""
+        try:
+            folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+            self._lock = (folder / "lock").open("ab")
+        except OSError as error:
+            raise InputError(
+                f"state_dir: cannot write in {folder} ({error.strerror}); give a writable folder"
+            ) from None
+        try:
+            fcntl.flock(self._lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except OSError as error:
+            self._lock.close()
+            cause = "is in use by another process" if error.errno == errno.EWOULDBLOCK else "cannot be locked"
+            raise InputError(f"state_dir: {folder} {cause}; give each monitor a local folder of its own") from None
+
+    def load(self) -> Saved:
+        saved = Saved(Ledger(Space(self.path.parent)))
+        is_new = not self.path.exists() or self._read_into(saved)
+        self._writer = sqlite3.connect(self.path, isolation_level=None, check_same_thread=False)
+        for setting in (
+            "auto_vacuum = FULL",
+            "journal_mode = WAL",
+            "synchronous = FULL",
+            "journal_size_limit = 8388608",
+        ):
+            self._writer.execute(f"PRAGMA {setting}")
+        if is_new:
+            self._writer.executescript(_SCHEMA)
+        for table in saved.ledger.tables.values():
+            table.reindex()
+            table.take_changes()
+        return saved
+
+    def save(self, ledger: Ledger, positions: Positions, history: Sequence[Mapping[str, Any]]) -> None:
+        """Rows, the sources' positions and the history move together or not at all, and are on disk on return."""
+        assert self._writer is not None
+        changes: dict[str, Iterable[Change]] = {name: table.take_changes() for name, table in ledger.tables.items()}
+        legend = msgspec.json.encode(ledger.full_legend())
+        fold = ledger.reshaped or self._bytes > 2 * sum(table.nbytes for table in ledger.tables.values()) + _SLACK_BYTES
+        if not (fold or any(changes.values()) or positions or history or legend != self._legend):
+            return
+        with self._writer as db:
+            db.execute("BEGIN IMMEDIATE")
+            if fold:
+                db.execute("DELETE FROM changes")
+                self._changes = self._bytes = 0
+                changes = {name: table.whole() for name, table in ledger.tables.items()}
+            db.executemany("INSERT INTO changes (target, data, checksum) VALUES (?, ?, ?)", self._encoded(changes))
+            db.execute("REPLACE INTO legend VALUES (1, ?, ?, ?)", (self._changes, legend, xxh3_64_digest(legend)))
+            for (source, key), value in positions.items():
+                if value is None:
+                    db.execute("DELETE FROM positions WHERE source = ? AND key = ?", (source, key))
+                else:
+                    db.execute("REPLACE INTO positions VALUES (?, ?, ?)", (source, key, json.dumps(value)))
+            if history:
+                db.executemany("INSERT INTO history (entry) VALUES (?)", ([json.dumps(entry)] for entry in history))
+                db.execute("DELETE FROM history WHERE id <= (SELECT max(id) FROM history) - ?", (MAX_HISTORY,))
+        ledger.reshaped, self._legend = False, legend
+
+    def close(self) -> None:
+        if self._writer:
+            self._writer.close()
+        self._lock.close()
+
+    def _encoded(self, changes: Mapping[str, Iterable[Change]]) -> Iterator[tuple[str, bytes, bytes]]:
+        for target, own in changes.items():
+            for data in map(msgspec.msgpack.encode, own):
+                self._changes, self._bytes = self._changes + 1, self._bytes + len(data)
+                yield target, data, xxh3_64_digest(data)
+
+    def _read_into(self, saved: Saved) -> bool:
+        """Read everything without the right to write, so that bad state stays as it is. True if the file is blank."""
+        has_log = self.path.with_name(f"{self.path.name}-wal").exists()
+        try:
+            with closing(
+                sqlite3.connect(f"{self.path.as_uri()}?{'mode=ro' if has_log else 'immutable=1'}", uri=True)
+            ) as db:
+                [[version]], [[application]] = db.execute("PRAGMA user_version"), db.execute("PRAGMA application_id")
+                if not version and not db.execute("SELECT 1 FROM sqlite_master").fetchone():
+                    return True
+                if version > FORMAT_VERSION:
+                    raise UnusableStateError(
+                        f"{self.path} has format version {version}, and this release reads up to {FORMAT_VERSION}; "
+                        "run the newer release, or move the folder away"
+                    )
+                if (application, version) != (_APPLICATION_ID, FORMAT_VERSION):
+                    raise ValueError
+                self._replay(db, saved)
+        except (sqlite3.DatabaseError, msgspec.DecodeError, ValueError, LookupError, TypeError) as error:
+            if getattr(error, "sqlite_errorcode", 0) & 0xFF in (sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR):
+                raise
+            raise UnusableStateError(
+                f"{self.path} is damaged; restore it from a backup, or move the folder away to start afresh"
+            ) from None
+        return False
+
+    def _replay(self, db: sqlite3.Connection, saved: Saved) -> None:
+        if db.execute("PRAGMA quick_check(1)").fetchone() != ("ok",):
+            raise ValueError
+        ledger, expected = saved.ledger, 0
+        for expected, data, checksum in db.execute("SELECT changes, data, checksum FROM legend"):  # noqa: B007
+            ledger.legend = msgspec.json.decode(_checked(data, checksum), type=Legend)
+        for target, data, checksum in db.execute("SELECT target, data, checksum FROM changes ORDER BY id"):
+            ledger.tables[target].apply(msgspec.msgpack.decode(_checked(data, checksum), type=Change))
+            self._changes, self._bytes = self._changes + 1, self._bytes + len(data)
+        if self._changes != expected:
+            raise ValueError
+        for source, key, value in db.execute("SELECT source, key, value FROM positions"):
+            saved.positions.setdefault(source, {})[key] = json.loads(value)
+        saved.history = [json.loads(entry) for [entry] in db.execute("SELECT entry FROM history ORDER BY id")]
+
+
+def _checked(data: bytes, checksum: bytes) -> bytes:
+    """SQLite checks its own structure, but not the values in it."""
+    if xxh3_64_digest(data) != checksum:
+        raise ValueError
+    return data
