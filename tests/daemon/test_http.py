@@ -111,7 +111,7 @@ def test_an_old_report_is_stale_and_a_scrape_never_evaluates(tmp_path):
 def test_a_dead_worker_fails_health_and_withdraws_the_certificate(daemon):
     post(daemon, lines(fair_rows()))
     certified(daemon)
-    daemon.worker.inbox.put(Delivery("http", 0, lambda _: 1 / 0))
+    daemon.worker.inbox.put(Delivery("http", 0, lambda _: [], on_saved=lambda: 1 / 0))
     eventually(lambda: call(daemon.address, "/-/healthy").status == 503)
     assert metric(daemon.address, "wdf_certificate_doubt", doubt="stale") == [1]
     assert metric(daemon.address, "wdf_certificate_status", status="certified") == [0]
@@ -131,3 +131,19 @@ def test_a_busy_port_is_named(daemon, tmp_path):
     second = Daemon(load_config(write_config(tmp_path, server={"listen": daemon.address})))
     with pytest.raises(InputError, match=r"server\.listen: cannot listen on"), second:
         pass
+
+
+def test_a_poison_delivery_is_counted_and_acknowledged_and_the_stream_goes_on(daemon):
+    saved = threading.Event()
+    daemon.worker.inbox.put(Delivery("http", 0, lambda _: 1 / 0, records=3, on_saved=saved.set))
+    assert saved.wait(30)
+    assert metric(daemon.address, "wdf_records_rejected_total", reason="unreadable") == [3]
+    assert (post(daemon, lines(fair_rows(1))).status, call(daemon.address, "/-/healthy").status) == (200, 200)
+
+
+def test_small_posts_that_are_scored_together_get_their_own_receipts(daemon):
+    bodies = [lines(fair_rows(1 + n % 3, start=4 * n) + [{"x": "?!"}] * (n % 2)) for n in range(200)]
+    with ThreadPoolExecutor(16) as pool:
+        receipts = list(pool.map(lambda body: post(daemon, body).json(), bodies))
+    assert receipts == [{"accepted": 1 + n % 3, "rejected": n % 2} for n in range(200)]
+    report_when(daemon.address, lambda report: report["certificates"][0]["rows"] == 399)

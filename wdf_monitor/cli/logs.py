@@ -14,7 +14,8 @@ def _fields(record: logging.LogRecord) -> dict[str, Any]:
     fields = {key: value for key, value in record.__dict__.items() if key not in _STANDARD}
     if record.exc_info and (error := record.exc_info[1]):
         # An exception's own text may quote a row, so only its type and its place are kept.
-        fields["error"] = type(error).__name__ + (f": {error.strerror}" if isinstance(error, OSError) else "")
+        code = getattr(error, "strerror", None) or getattr(error, "sqlite_errorname", None)
+        fields["error"] = type(error).__name__ + (f": {code}" if code else "")
         fields["traceback"] = "".join(traceback.format_tb(error.__traceback__))
     return fields
 

@@ -1,6 +1,7 @@
 """`wdf-monitor run`."""
 
 import signal
+import sys
 import threading
 from typing import Annotated, Literal
 
@@ -16,10 +17,15 @@ def run(
     config: ConfigOption,
     log_level: Annotated[Literal["info", "warning", "error"], typer.Option(help="The least that is logged.")] = "info",
 ) -> None:
-    """Run the daemon until SIGTERM or Ctrl-C."""
+    """Run the daemon until SIGTERM or Ctrl-C. SIGHUP reloads the configuration and the model."""
     stop = stop_on_signal()
     log_as_json(log_level)
-    with Daemon(load_config(config)):
+    signal.signal(signal.SIGHUP, signal.SIG_IGN)  # until there is something to reload
+    # A request handler gives up the interpreter at each system call, and gets it back from a busy worker this late.
+    sys.setswitchinterval(0.0005)
+    daemon = Daemon(load_config(config))
+    signal.signal(signal.SIGHUP, lambda *_: daemon.reloader.request())
+    with daemon:
         stop.wait()
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 
+import msgspec
 from prometheus_client import CollectorRegistry
 from prometheus_client.exposition import choose_encoder
 from starlette.applications import Starlette
@@ -9,11 +10,12 @@ from starlette.requests import Request
 from starlette.responses import JSONResponse, PlainTextResponse, Response
 from starlette.routing import Route
 
-from wdf_monitor.export.document import to_document
-from wdf_monitor.export.prometheus import Reading, ReportCollector
+from wdf_monitor.export.document import SCHEMA_VERSION, to_document
+from wdf_monitor.export.prometheus import ReportCollector
+from wdf_monitor.export.reading import Reading
 
 
-def build_routes(read: Callable[[], Reading], failures: Callable[[], list[str]]) -> Starlette:
+def build_routes(read: Callable[[], Reading]) -> Starlette:
     registry = CollectorRegistry()
     registry.register(ReportCollector(read))
 
@@ -24,17 +26,23 @@ def build_routes(read: Callable[[], Reading], failures: Callable[[], list[str]])
     async def certificates(_: Request) -> Response:
         return JSONResponse(to_document(read().report))
 
+    async def history(_: Request) -> Response:
+        body = msgspec.json.encode({"schema_version": SCHEMA_VERSION, "history": read().history})
+        return Response(body, media_type="application/json")
+
     async def healthy(_: Request) -> Response:
-        failed = failures()
+        failed = read().failures
         return PlainTextResponse("\n".join(failed or ["healthy"]) + "\n", 503 if failed else 200)
 
     async def ready(_: Request) -> Response:
-        return PlainTextResponse("ready\n")  # the listener opens only once the model is loaded
+        unready = read().unready  # the listener opens only once the model is loaded
+        return PlainTextResponse(f"{unready or 'ready'}\n", 503 if unready else 200)
 
     return Starlette(
         routes=[
             Route("/metrics", metrics),
             Route("/v1/certificates", certificates),
+            Route("/v1/history", history),
             Route("/-/healthy", healthy),
             Route("/-/ready", ready),
         ]

@@ -12,15 +12,18 @@ from typing import Self
 from apscheduler.schedulers.background import BackgroundScheduler
 
 from wdf_monitor.config import Config, HttpSource, SourceConfig
+from wdf_monitor.daemon.reloading import POLL_SECONDS, Reloader
 from wdf_monitor.daemon.routes import build_routes
 from wdf_monitor.daemon.worker import Worker
 from wdf_monitor.errors import InputError
-from wdf_monitor.export.prometheus import Reading
-from wdf_monitor.monitor import Monitor
+from wdf_monitor.export.reading import Reading
+from wdf_monitor.monitor import Monitor, SourceCounts
+from wdf_monitor.scoring import Scorer
 from wdf_monitor.serving import Listener
 from wdf_monitor.sources.base import Source
-from wdf_monitor.sources.files import FileFollower
 from wdf_monitor.sources.http import HttpReceiver
+from wdf_monitor.sources.streams import open_stream
+from wdf_monitor.state.store import Store
 
 log = logging.getLogger(__name__)
 
@@ -32,17 +35,22 @@ class Daemon:
     """Runs from entering its context until leaving it."""
 
     def __init__(self, config: Config, *, clock: Callable[[], float] = time.time) -> None:
+        self.reloader = Reloader(config, self._reconfigure)
         self.monitor = Monitor(config, clock=clock)
-        self.worker = Worker(self.monitor)
+        self.worker = Worker(self.monitor, lambda: bool(self._failures))
         self.addresses: dict[str, str] = {}  # of the HTTP sources, by name
         self._failures: list[str] = []
         self._stop = threading.Event()
         self._running = ExitStack()
+        self._scheduler = BackgroundScheduler(timezone=UTC, job_defaults={"misfire_grace_time": None})
 
     def __enter__(self) -> Self:
         config = self.monitor.config
         with ExitStack() as stack:
             try:
+                store = Store(config.state_dir) if config.state_dir else None
+                if store:
+                    stack.callback(store.close)
                 server = Listener(config.server.listen, "server.listen")
                 stack.callback(server.close)
                 sources = [self._source(name, source, stack) for name, source in config.named_sources.items()]
@@ -50,16 +58,17 @@ class Daemon:
                 raise InputError(f"{config.path}: {error}") from None
             self.address = server.address
             # Stopped in reverse: the sources first, so that the worker can answer the requests that they have accepted.
-            self._start(stack, "worker", self.worker.run)
+            self._start(stack, "worker", partial(self.worker.run, store))
             stack.callback(self.worker.stop)
-            self._start(stack, "server", partial(server.serve, build_routes(self.read, self.failures), self._stop))
+            self._start(stack, "server", partial(server.serve, build_routes(self.read), self._stop))
             for source in sources:
-                self._start(stack, f"source {source.name}", partial(source.run, self.worker.inbox, self._stop))
+                self._start(stack, f"source {source.name}", partial(self._run_source, source))
             stack.callback(self._stop.set)
-            scheduler = BackgroundScheduler(timezone=UTC, job_defaults={"coalesce": True, "misfire_grace_time": None})
-            scheduler.add_job(self.worker.request_evaluation, "interval", seconds=config.evaluate_every)
-            scheduler.start()
-            stack.callback(scheduler.shutdown)
+            self._schedule(config)
+            self._scheduler.add_job(self.reloader.poll, "interval", seconds=POLL_SECONDS, max_instances=2)
+            self._scheduler.start()
+            stack.callback(self._scheduler.shutdown, wait=False)
+            self.worker.started.wait()
             self._running = stack.pop_all()
         model = self.worker.report.model
         about = {"model_version": model.version, "engine": model.engine, "guarantee": model.guarantee}
@@ -70,31 +79,56 @@ class Daemon:
         self._running.close()
         log.info("stopped")
 
-    def failures(self) -> list[str]:
-        """The parts that have failed; empty while the daemon is healthy."""
-        return list(self._failures)
-
     def read(self) -> Reading:
         """The last report, doubted if it is old or if a part has failed since. Safe from any thread."""
-        report, failed = self.worker.report, bool(self._failures)
+        worker, failures, unready = self.worker, tuple(self._failures), self.worker.unready
+        report = worker.report
         age = self.monitor.clock() - report.evaluated_at
-        if failed or age > STALE_AFTER_PERIODS * report.config.evaluate_every:
+        if failures or unready or age > STALE_AFTER_PERIODS * report.config.evaluate_every:
             report = report.as_stale()
-        return Reading(report, self.monitor.tally.snapshot(), self.worker.evaluation_seconds, healthy=not failed)
+        return Reading(
+            report=report.obstructed(f"Nothing is certified: {unready}.") if unready else report,
+            counts=self.monitor.tally.snapshot(),
+            history=worker.history.events,
+            evaluation_seconds=worker.evaluation_seconds,
+            failures=failures,
+            unready=unready,
+            reloaded=self.reloader.succeeded,
+        )
+
+    def _schedule(self, config: Config) -> None:
+        job = self.worker.request_evaluation
+        self._scheduler.add_job(job, "interval", seconds=config.evaluate_every, id="evaluate", replace_existing=True)
+
+    def _reconfigure(self, config: Config, scorer: Scorer) -> None:
+        self.worker.reconfigure(config, scorer)
+        self._schedule(config)
 
     def _source(self, name: str, config: SourceConfig, stack: ExitStack) -> Source:
-        self.monitor.tally.open(name)
-        if isinstance(config, HttpSource):
-            receiver = HttpReceiver(name, config, partial(self.monitor.tally.refuse, name))
-            stack.callback(receiver.listener.close)
-            self.addresses[name] = receiver.listener.address
-            return receiver
-        return FileFollower(name, config.path)
+        with self.monitor.tally.counting() as counts:
+            counts.sources[name] = SourceCounts()  # so that its counters start from 0
+        if not isinstance(config, HttpSource):
+            return open_stream(name, config)
+        receiver = HttpReceiver(name, config, partial(self.worker.inbox.refuse, name))
+        stack.callback(receiver.listener.close)
+        self.addresses[name] = receiver.listener.address
+        return receiver
+
+    def _run_source(self, source: Source) -> None:
+        # A stream needs its saved positions, and can wait. A listener must answer in any case.
+        if not isinstance(source, HttpReceiver):
+            self.worker.started.wait()
+            if self.worker.unready:
+                self._stop.wait()
+                return
+        source.run(self.worker.inbox, self._stop)
 
     def _start(self, stack: ExitStack, part: str, target: Callable[[], None]) -> None:
         def watched() -> None:
             try:
                 target()
+            except InputError as error:
+                log.error("failed", extra={"part": part, "problem": str(error)})
             except Exception:
                 log.exception("failed", extra={"part": part})
             finally:

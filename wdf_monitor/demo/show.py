@@ -43,7 +43,7 @@ def run_demo(listen: str, seconds: float, stop: threading.Event, *, repeat: bool
                 _call(daemon.addresses["http"], "/v1/records", json.dumps(records))
                 posted = time.time()
                 while not stop.wait(pause) and daemon.read().report.evaluated_at < posted:
-                    if daemon.failures():
+                    if daemon.read().failures:
                         raise RuntimeError("the daemon has failed")
                 if stop.is_set():
                     return

@@ -1,14 +1,14 @@
 """The metrics. A scrape only reads the last report; an undefined figure is absent, since 0 would read as fair."""
 
-from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator
 
 from prometheus_client.core import Metric
 from prometheus_client.registry import Collector
 
 from wdf_monitor.batch import REASONS
+from wdf_monitor.export.reading import Reading
 from wdf_monitor.fairness import DOUBTS, STATUSES
-from wdf_monitor.monitor import SourceCounts
+from wdf_monitor.monitor import Counts, SourceCounts
 from wdf_monitor.report import Entry, Report
 from wdf_monitor.version import VERSION
 
@@ -39,28 +39,31 @@ METRICS = {
     "wdf_records_rejected_total": "Records that could not be read or scored.",
     "wdf_records_dropped_total": "Records discarded unread for lack of room.",
     "wdf_requests_refused_total": "Requests answered with an error, by HTTP status.",
+    "wdf_source_up": "1 if the source's server can be reached.",
+    "wdf_source_lag_records": "Records that the source has yet to read.",
+    "wdf_labels_joined_total": "Predictions that got their label in time.",
+    "wdf_labels_corrected_total": "Labels that replaced a different one.",
+    "wdf_labels_orphaned_total": "Labels that met no prediction, or came too late for every window.",
+    "wdf_labels_unmatched": "Labels that wait for their prediction.",
+    "wdf_predictions_waiting": "Predictions that wait for their label.",
+    "wdf_predictions_expired_total": "Predictions that left the last window without a label.",
+    "wdf_unpaired_rows_total": "Rows of a request or response whose other half never came.",
     "wdf_prediction_mismatch_ratio": "Share of logged decisions that differ from the model file's.",
     "wdf_evaluation_duration_seconds": "Time that the last evaluation took.",
     "wdf_evaluation_interval_seconds": "Time between evaluations, as configured.",
     "wdf_last_evaluation_timestamp_seconds": "When the last evaluation ran.",
     "wdf_last_record_timestamp_seconds": "When the last prediction arrived.",
     "wdf_healthy": "1 unless a part of the daemon has failed.",
+    "wdf_state_restored": "0 while the saved state is being read, and for good if it is damaged or too new.",
+    "wdf_config_last_reload_successful": "0 if the configuration or model on disk is not the one that runs.",
+    "wdf_model_start_timestamp_seconds": "When the current model version began its windows.",
+    "wdf_model_rollout_grace_seconds": "How long after that mismatches are put down to the rollout, as configured.",
     "wdf_model_info": "The model file and the engine that measures its distances.",
     "wdf_build_info": "The monitor's version.",
 }
 
 Labels = dict[str, str]
 Sample = tuple[str, Labels, float | None]
-
-
-@dataclass(frozen=True)
-class Reading:
-    """All that a scrape shows."""
-
-    report: Report
-    sources: Mapping[str, SourceCounts]
-    evaluation_seconds: float
-    healthy: bool
 
 
 class ReportCollector(Collector):
@@ -87,17 +90,22 @@ def _samples(reading: Reading) -> Iterator[Sample]:
         own = {"certificate": section.title, "attribute": section.attribute, "notion": section.notion}
         for name, labels, value in _certificate(report, entry):
             yield name, {**own, "model_version": model.version, **labels}, value
-    for source, counts in reading.sources.items():
+    for source, counts in reading.counts.sources.items():
         for name, labels, value in _source(counts):
             yield name, {"source": source, **labels}, value
     checked = report.checked_decisions
-    arrivals = [counts.last_record for counts in reading.sources.values() if counts.last_record is not None]
+    arrivals = [counts.last_record for counts in reading.counts.sources.values() if counts.last_record is not None]
     yield "wdf_prediction_mismatch_ratio", {}, report.mismatched_decisions / checked if checked else None
     yield "wdf_evaluation_duration_seconds", {}, reading.evaluation_seconds
     yield "wdf_evaluation_interval_seconds", {}, report.config.evaluate_every
     yield "wdf_last_evaluation_timestamp_seconds", {}, report.evaluated_at
     yield "wdf_last_record_timestamp_seconds", {}, max(arrivals, default=None)
-    yield "wdf_healthy", {}, reading.healthy
+    yield from _labels(reading.counts)
+    yield "wdf_healthy", {}, not reading.failures
+    yield "wdf_state_restored", {}, not reading.unready
+    yield "wdf_config_last_reload_successful", {}, reading.reloaded
+    yield "wdf_model_start_timestamp_seconds", {}, model.started
+    yield "wdf_model_rollout_grace_seconds", {}, report.config.model.rollout_grace
     about = {"model_version": model.version, "sha256": model.sha256}
     yield "wdf_model_info", {**about, "engine": model.engine, "guarantee": model.guarantee}, 1
 
@@ -133,7 +141,20 @@ def _certificate(report: Report, entry: Entry) -> Iterator[Sample]:
         yield "wdf_label_coverage_ratio", {"group": coverage.group, "decision": str(coverage.decision)}, coverage.ratio
 
 
+def _labels(counts: Counts) -> Iterator[Sample]:
+    yield "wdf_labels_joined_total", {}, counts.joined
+    yield "wdf_labels_corrected_total", {}, counts.corrected
+    yield "wdf_labels_orphaned_total", {}, counts.orphaned
+    yield "wdf_labels_unmatched", {}, counts.early
+    yield "wdf_predictions_waiting", {}, counts.waiting
+    yield "wdf_predictions_expired_total", {}, counts.expired
+    yield "wdf_unpaired_rows_total", {"half": "request"}, counts.unanswered
+    yield "wdf_unpaired_rows_total", {"half": "response"}, counts.unasked
+
+
 def _source(counts: SourceCounts) -> Iterator[Sample]:
+    yield "wdf_source_up", {}, counts.up
+    yield "wdf_source_lag_records", {}, counts.lag
     yield "wdf_records_total", {}, counts.accepted
     yield "wdf_records_repeated_total", {}, counts.repeated
     yield "wdf_records_skipped_total", {}, counts.skipped

@@ -1,10 +1,10 @@
 """What a transport hands to the pipeline."""
 
 import threading
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from concurrent.futures import Future
-from dataclasses import dataclass
-from typing import Protocol
+from dataclasses import dataclass, field
+from typing import Any, Protocol
 
 from wdf_monitor.batch import Batch, Layout
 
@@ -32,11 +32,25 @@ class Delivery:
     read: Callable[[Layout], Iterable[Batch]]
     receipt: Future[Receipt] | None = None
     records: int = 1  # about how many it holds: the number that is charged as lost if it cannot be read
+    #: How far the source has read once this is in, by keys of its choosing. The values are JSON, and None deletes one.
+    #: They are saved in one transaction with the rows, and are the source's `saved` after a restart.
+    positions: Mapping[str, Any] = field(default_factory=dict)
+    #: Called on the pipeline's thread, in order of delivery, once the rows are saved. It must not block.
+    on_saved: Callable[[], None] | None = None
 
 
 class Inbox(Protocol):
     def put(self, delivery: Delivery, *, timeout: float = 0.0) -> bool:
         """Queue a delivery; false if there was no room within the timeout."""
+
+    def saved(self, source: str) -> Mapping[str, Any]:
+        """The source's positions as they were restored at start-up."""
+
+    def drop(self, source: str, records: int) -> None:
+        """Count records that will never be read, and charge them to the window."""
+
+    def tell(self, source: str, *, up: bool, lag: int | None = None) -> None:
+        """Say whether the source's server can be reached and, if it is known, how many records are still to be read."""
 
 
 class Source(Protocol):

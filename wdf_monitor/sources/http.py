@@ -1,4 +1,4 @@
-"""Records posted over HTTP."""
+"""Records, and the events of KServe's logger, posted over HTTP."""
 
 import asyncio
 import hmac
@@ -17,6 +17,8 @@ from wdf_monitor.batch import MAX_REQUEST_BYTES
 from wdf_monitor.config import HttpSource
 from wdf_monitor.errors import InputError
 from wdf_monitor.formats import TooLargeError, decode
+from wdf_monitor.formats.message import Message
+from wdf_monitor.formats.messages import count_event_rows, read_event
 from wdf_monitor.serving import Listener
 from wdf_monitor.sources.base import Delivery, Inbox, Receipt, UnavailableError
 
@@ -35,7 +37,7 @@ class HttpReceiver:
     def __init__(self, name: str, config: HttpSource, count_refusal: Callable[[int], None]) -> None:
         self.name = name
         self.listener = Listener(config.listen, f"source {name}")
-        self._token = config.token
+        self._config, self._token = config, config.token
         self._count_refusal = count_refusal
         self._in_flight = 0
 
@@ -45,10 +47,33 @@ class HttpReceiver:
                 self._authorise(request)
                 return JSONResponse(asdict(await self._deliver(request, inbox)))
             except _RefusalError as refusal:
-                self._count_refusal(refusal.status)
-                return JSONResponse({"error": str(refusal)}, refusal.status, _HEADERS.get(refusal.status))
+                return self._refuse(refusal)
 
-        self.listener.serve(Starlette(routes=[Route("/v1/records", records, methods=["POST"])]), stop)
+        async def event(request: Request) -> Response:
+            try:
+                self._authorise(request)
+            except _RefusalError as refusal:
+                return self._refuse(refusal)
+            await self._queue_event(request, inbox)
+            return Response()
+
+        routes = [Route("/v1/records", records, methods=["POST"]), Route("/", event, methods=["POST"])]
+        self.listener.serve(Starlette(routes=routes), stop)
+
+    def _refuse(self, refusal: _RefusalError) -> Response:
+        self._count_refusal(refusal.status)
+        return JSONResponse({"error": str(refusal)}, refusal.status, _HEADERS.get(refusal.status))
+
+    async def _queue_event(self, request: Request, inbox: Inbox) -> None:
+        """KServe's logger never retries, and piles up memory behind a slow sink. So it is never made to wait."""
+        try:
+            message = Message(await self._body(request), dict(request.headers.items()))
+        except _RefusalError:
+            inbox.drop(self.name, 1)
+            return
+        size = len(message.body) + sum(map(len, message.headers.values()))
+        if not inbox.put(Delivery(self.name, size, partial(read_event, message, self._config))):
+            inbox.drop(self.name, count_event_rows(message))
 
     def _authorise(self, request: Request) -> None:
         if self._token is None:

@@ -1,0 +1,122 @@
+import signal
+
+import pytest
+
+from tests.graphs import linear_model
+from tests.servers import call, daemon_process, metric, report_when
+from tests.support import PARITY, Pipeline, eventually, fair_rows, lines, write_config
+from wdf_monitor.config import load_config
+from wdf_monitor.daemon import Daemon
+from wdf_monitor.scoring import Scorer
+
+
+def post(daemon, rows):
+    assert call(daemon.addresses["http"], "/v1/records", lines(rows)).status == 200
+
+
+def shows(daemon, **wanted):
+    return report_when(daemon.address, lambda report: wanted.items() <= report["certificates"][0].items())
+
+
+def reloaded(daemon, value):
+    eventually(lambda: metric(daemon.address, "wdf_config_last_reload_successful") == [value])
+
+
+@pytest.fixture
+def daemon(tmp_path, monkeypatch):
+    """Its files are mounted as Kubernetes mounts a ConfigMap: behind a link that is swapped."""
+    monkeypatch.setattr("wdf_monitor.daemon.service.POLL_SECONDS", 0.1)
+    (tmp_path / "first").mkdir()
+    write_config(tmp_path / "first")
+    (tmp_path / "..data").symlink_to("first")
+    for name in ("monitor.yaml", "model.onnx"):
+        (tmp_path / name).symlink_to(f"..data/{name}")
+    with Daemon(load_config(tmp_path / "monitor.yaml")) as daemon:
+        post(daemon, fair_rows())
+        shows(daemon, status="certified")
+        yield daemon
+
+
+def swap(tmp_path, name, bias=0.0, **settings):
+    if not (tmp_path / name).exists():
+        (tmp_path / name).mkdir()
+        linear_model(tmp_path / name / "model.onnx", [1.0], bias)
+        write_config(tmp_path / name, **settings)
+    (tmp_path / "..next").symlink_to(name)
+    (tmp_path / "..next").replace(tmp_path / "..data")
+
+
+def test_new_criteria_apply_to_the_rows_already_held(daemon, tmp_path):
+    swap(tmp_path, "second", certificates=[PARITY | {"radius": 0.6}])
+    shows(daemon, status="fragile", rows=4000, radius=0.6)
+    before, after = call(daemon.address, "/v1/history").json()["history"][-2:]
+    assert (before["status"], after["previous_status"], after["status"]) == ("certified", "certified", "fragile")
+    assert before["config_sha256"] != after["config_sha256"]
+    assert before["model_sha256"] == after["model_sha256"]
+
+
+def test_a_new_model_starts_its_own_window_and_a_rollback_finds_the_old_one(daemon, tmp_path):
+    old = shows(daemon)["model"]["version"]
+    swap(tmp_path, "second", bias=0.25)
+    new = shows(daemon, status="insufficient_data", rows=0)["model"]["version"]
+    assert (new != old, metric(daemon.address, "wdf_certificate_status", model_version=old)) == (True, [])
+    post(daemon, fair_rows(3000, start=4000))
+    shows(daemon, status="certified", rows=3000)
+    swap(tmp_path, "first")
+    assert shows(daemon, rows=4000)["model"]["version"] == old
+    statuses = {event["status"] for event in call(daemon.address, "/v1/history").json()["history"]}
+    assert statuses == {"insufficient_data", "certified"}
+
+
+@pytest.mark.parametrize("name", ["monitor.yaml", "model.onnx"])
+def test_a_bad_file_leaves_the_old_one_running_until_it_is_mended(daemon, tmp_path, name):
+    good = (tmp_path / name).read_bytes()
+    (tmp_path / name).write_bytes(b"nonsense: [")
+    reloaded(daemon, 0)
+    post(daemon, fair_rows(100, start=4000))
+    shows(daemon, status="certified", rows=4100)
+    (tmp_path / name).write_bytes(good)
+    reloaded(daemon, 1)
+    shows(daemon, rows=4100)
+
+
+def test_a_change_that_needs_a_restart_is_flagged_and_the_rest_applies(daemon, tmp_path):
+    swap(tmp_path, "second", certificates=[PARITY | {"epsilon": 0.3}], server={"listen": "127.0.0.1:1"})
+    shows(daemon, epsilon=0.3)
+    reloaded(daemon, 0)
+
+
+def test_sighup_reloads(tmp_path):
+    config = write_config(tmp_path)
+    with daemon_process(config) as daemon:
+        daemon.process.send_signal(signal.SIGHUP)
+        eventually(lambda: '"reloaded"' in config.with_suffix(".log").read_text())
+        assert call(daemon.address, "/-/healthy").status == 200
+
+
+def roll_out(pipeline, tmp_path, **settings):
+    linear_model(tmp_path / "model.onnx", [1.0], 1.5)
+    config = load_config(write_config(tmp_path, **settings))
+    pipeline.monitor.configure(config, Scorer(config))
+
+
+def served(rows, cut):
+    return [row | {"prediction": int(row["x"] >= cut)} for row in rows]
+
+
+@pytest.mark.parametrize(("cut", "doubts"), [(-1.5, []), (0, ["model_mismatch"])], ids=["rolled out", "never served"])
+def test_the_mismatches_of_a_rollout_are_forgiven_only_if_they_end(tmp_path, cut, doubts):
+    pipeline = Pipeline(tmp_path).feed(fair_rows())
+    roll_out(pipeline, tmp_path)
+    pipeline.feed(served(fair_rows(start=4000), 0))
+    pipeline.clock.now += 601
+    assert pipeline.certificate().doubts == ["model_mismatch"]
+    assert pipeline.feed(served(fair_rows(400, start=8000), cut)).certificate().doubts == doubts
+
+
+def test_a_pinned_version_gets_a_new_label_when_its_file_changes(tmp_path):
+    pinned = {"model": {"path": "model.onnx", "version": "v1"}}
+    pipeline = Pipeline(tmp_path, **pinned).feed(fair_rows())
+    roll_out(pipeline, tmp_path, **pinned)
+    report = pipeline.monitor.evaluate()
+    assert (report.model.version[:3], report.rows) == ("v1+", 0)
