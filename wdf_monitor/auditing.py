@@ -1,9 +1,12 @@
 """Certifying whole files as one window."""
 
 import logging
+import math
 import os
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from datetime import date
 from pathlib import Path
 from typing import Any
 
@@ -14,15 +17,16 @@ from wdf_monitor.config import Config, load_config
 from wdf_monitor.errors import InputError
 from wdf_monitor.export.document import to_document
 from wdf_monitor.fairness import needs_labels
-from wdf_monitor.formats import read_file
+from wdf_monitor.formats import parse_time, read_file
 from wdf_monitor.monitor import Monitor
-from wdf_monitor.monitor.evaluation import missing_positive_label
+from wdf_monitor.monitor.evaluation import UNTIMED, missing_positive_label
 from wdf_monitor.report import Report
 from wdf_monitor.scored import Kind
 
 log = logging.getLogger(__name__)
 
 AnyPath = str | os.PathLike[str]
+Files = AnyPath | Iterable[AnyPath]
 Progress = Callable[[int], None]  # told the bytes read so far, over all the files
 
 
@@ -36,38 +40,103 @@ class Fields(dict[str, Any]):
             raise AttributeError(name) from None
 
 
-def audit(config: AnyPath, logs: AnyPath | Iterable[AnyPath]) -> Fields:
+@dataclass(frozen=True)
+class Evidence:
+    """The files of an audit, and the times between which a prediction counts."""
+
+    logs: Sequence[Path]
+    labels: Sequence[Path] = ()
+    attributes: Sequence[Path] = ()
+    since: str | None = None
+    until: str | None = None
+
+    @property
+    def files(self) -> list[Path]:
+        return [*self.logs, *self.labels, *self.attributes]
+
+    @property
+    def period(self) -> tuple[float, float]:
+        start, end = _moment("since", self.since, -math.inf), _moment("until", self.until, math.inf)
+        if start >= end:
+            raise InputError("--since must be before --until")
+        return start, end
+
+
+def audit(
+    config: AnyPath,
+    logs: Files,
+    *,
+    labels: Files = (),
+    attributes: Files = (),
+    since: str | date | None = None,
+    until: str | date | None = None,
+) -> Fields:
     """Certify log files as one window, as `wdf-monitor audit --json` does, and return the same report.
 
     Raises ValueError, with the place and the fix, for a wrong configuration, model or file.
     """
-    paths = [Path(logs)] if isinstance(logs, str | os.PathLike) else [Path(each) for each in logs]
-    report: Fields = _with_attributes(to_document(audit_files(load_config(config), paths)))
+    start, end = (None if moment is None else str(moment) for moment in (since, until))
+    evidence = Evidence(_paths(logs), _paths(labels), _paths(attributes), start, end)
+    report: Fields = _with_attributes(to_document(audit_files(load_config(config), evidence)))
     return report
 
 
-def audit_files(config: Config, logs: Sequence[Path], progress: Progress | None = None) -> Report:
-    monitor = Monitor(config, bounded=False)
-    predictions = 0
-    for path, batch in read_logs(logs, monitor.scorer.layout, progress):
+def audit_files(config: Config, evidence: Evidence, progress: Progress | None = None) -> Report:
+    if not evidence.logs:
+        raise InputError("no log was given; name at least one file of predictions")
+    monitor = Monitor(config, period=evidence.period)
+    layout = monitor.scorer.layout
+    # The files of late records are read without the features, as they may share a column's name with one.
+    late = replace(layout, features=(), text_features=frozenset(), timestamp=None, prediction=None)
+    outcomes = (config.records.label, config.records.prediction, config.records.model_version)
+    groups = tuple(field for field in layout.categorical if field not in outcomes)
+    layouts = dict.fromkeys(evidence.attributes, replace(late, categorical=groups, label=None))
+    for path in evidence.labels:
+        fields = layouts[path].categorical if path in layouts else ()
+        binned = layout.binned if path in layouts else ()
+        layouts[path] = replace(late, categorical=(*fields, *filter(None, [layout.label])), binned=binned)
+    layouts |= dict.fromkeys(evidence.logs, layout)
+    usable: Counter[Path] = Counter()
+    for path, batch in read_logs({path: layouts[path] for path in evidence.files}, progress):
         intake = monitor.ingest(batch, str(path))
-        predictions += int((intake.kind == Kind.PREDICTION).sum())
+        usable[path] += len(batch) - intake.reasons.total()
         if "too_many_groups" in monitor.problems:
             raise InputError(f"{path}: {monitor.problems['too_many_groups']}")
-    if not predictions and monitor.problems:
-        raise InputError(f"{logs[0]}: no row can be scored: {next(iter(monitor.problems.values()))}")
-    if any(needs_labels(section.notion) for section in config.certificates):
-        # One value alone may be a true sample with no deserving row; two that both differ are a wrong setting.
-        problem = missing_positive_label(config, monitor.ledger)
-        if problem and len(monitor.ledger.label_values) > 1:
-            raise InputError(f"{config.path}: {problem} Set it to the one that deserves the favourable decision.")
+        if (evidence.since or evidence.until) and (intake.times == UNTIMED).any():
+            raise InputError(f"{path}: --since and --until need a timestamp on every prediction; see records.timestamp")
+    if monitor.problems and not (monitor.ledger.rows["kind"] == Kind.PREDICTION).any():
+        raise InputError(f"{evidence.logs[0]}: no row can be scored: {next(iter(monitor.problems.values()))}")
+    for path in usable.keys() - set(evidence.logs):
+        if not usable[path]:
+            wanted = ", ".join((*layouts[path].categorical, *layouts[path].binned))
+            raise InputError(f"{path}: no record has an id or subject with {wanted}; check the names under `records`")
+    _require_positive_label(config, monitor)
     report = monitor.evaluate()
     _tell_of_rows_left_out(monitor, report)
     return report
 
 
+def _paths(files: Files) -> list[Path]:
+    return [Path(files)] if isinstance(files, str | os.PathLike) else [Path(each) for each in files]
+
+
+def _moment(option: str, text: str | None, default: float) -> float:
+    try:
+        return default if text is None else parse_time(text)
+    except ValueError as error:
+        raise InputError(f"--{option}: {error}") from None
+
+
+def _require_positive_label(config: Config, monitor: Monitor) -> None:
+    """One value alone may be a true sample with no deserving row; two that both differ are a wrong setting."""
+    problem = missing_positive_label(config, monitor.ledger)
+    is_used = any(needs_labels(section.notion) for section in config.certificates)
+    if problem and is_used and len(monitor.ledger.legend.label_values) > 1:
+        raise InputError(f"{config.path}: {problem} Set it to the one that deserves the favourable decision.")
+
+
 def _tell_of_rows_left_out(monitor: Monitor, report: Report) -> None:
-    sources = monitor.tally.snapshot().values()
+    sources = monitor.tally.snapshot().sources.values()
     warn_of_rejections(sum((counts.rejected for counts in sources), Counter()), monitor.problems)
     if repeated := sum(counts.repeated for counts in sources):
         log.warning("%d rows repeat an id, and each id counts once", repeated)
@@ -77,7 +146,7 @@ def _tell_of_rows_left_out(monitor: Monitor, report: Report) -> None:
     if kinds[Kind.LATE]:
         log.warning("%d records without features belong to no prediction", kinds[Kind.LATE])
     if unused := kinds[Kind.PREDICTION] - report.rows:
-        log.warning("%d rows are left out as not their subject's newest, or as younger than labels.delay", unused)
+        log.warning("%d rows are outside the period, not their subject's newest, or younger than labels.delay", unused)
     for warning in report.warnings:
         log.warning("%s", warning)
 
@@ -87,7 +156,7 @@ def warn_of_rejections(rejected: Mapping[Reason, int], problems: Mapping[Reason,
         log.warning("%d rejected as %s: %s", count, reason, problems[reason])
 
 
-def read_logs(logs: Sequence[Path], layout: Layout, progress: Progress | None = None) -> Iterator[tuple[Path, Batch]]:
+def read_logs(logs: Mapping[Path, Layout], progress: Progress | None = None) -> Iterator[tuple[Path, Batch]]:
     """The batches of each file in turn. A file named twice is read once: doubled rows would narrow the bound."""
     distinct: dict[Path, Path] = {}
     for path in logs:
@@ -101,7 +170,7 @@ def read_logs(logs: Sequence[Path], layout: Layout, progress: Progress | None = 
             progress(before + done)
 
     for path in distinct.values():
-        for batch in read_file(path, layout, progress=advance):
+        for batch in read_file(path, logs[path], progress=advance):
             yield path, batch
         before += path.stat().st_size
 

@@ -93,3 +93,41 @@ def test_margins_gives_a_line_for_each_accepted_row(tmp_path):
     upper = [float(row["distance_upper"]) for row in csv.DictReader(result.stdout.splitlines())]
     assert upper == pytest.approx([0.5, 2, 0.25], rel=1e-5)
     assert "not_a_number" in result.stderr
+
+
+def test_a_quarterly_report_joins_labels_and_attributes_from_other_files(tmp_path):
+    days = ["2025-12-31T23:59:59Z", "2026-01-01", "2026-03-31T23:59:59Z", "2026-04-01"]
+    rows = [row | {"timestamp": days[n // 2000]} for n, row in enumerate(fair_rows(8000))]
+    config = write_config(tmp_path, certificates=[OPPORTUNITY])
+    (tmp_path / "labels.csv").write_text("ID;Label\n" + "".join(f"{row['id']};{row['label']}\n" for row in rows[::-1]))
+    log = write_log(tmp_path / "log.jsonl", without(rows, "label", "group"))
+    people = write_log(tmp_path / "people.jsonl", without(rows, "label", "x", "timestamp"))
+    options = [
+        "--labels",
+        tmp_path / "labels.csv",
+        "--attributes",
+        people,
+        "--since",
+        "2026-01-01",
+        "--until",
+        "2026-04-01",
+    ]
+    result = cli("audit", "--config", config, log, "--json", *options)
+    expected = wdf_monitor.audit(config, write_log(tmp_path / "whole.jsonl", rows[2000:6000]))
+    assert (result.returncode, json.loads(result.stdout)["certificates"]) == (0, expected.certificates)
+
+
+@pytest.mark.parametrize(
+    ("options", "said"),
+    [
+        ({"since": "2026-01-01"}, "need a timestamp on every prediction"),
+        ({"until": "01/02/2026"}, "--until"),
+        ({"since": "2026-02-01", "until": "2026-01-01"}, "before --until"),
+        ({"labels": "other.jsonl"}, "no record has an id or subject with label"),
+    ],
+)
+def test_a_period_or_a_file_of_labels_that_cannot_apply_is_refused(tmp_path, monkeypatch, options, said):
+    monkeypatch.chdir(tmp_path)
+    write_log(tmp_path / "other.jsonl", [{"id": "r1", "outcome": 1}])
+    with pytest.raises(ValueError, match=said):
+        wdf_monitor.audit(write_config(tmp_path), write_log(tmp_path / "log.jsonl", fair_rows(50)), **options)

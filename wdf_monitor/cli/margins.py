@@ -27,7 +27,7 @@ def margins(config: ConfigOption, logs: LogsArgument) -> None:
     rejected: Counter[Reason] = Counter()
     problems: dict[Reason, str] = {}
     with progress_bar(logs) as progress:
-        for _, batch in read_logs(logs, scorer.layout, progress):
+        for _, batch in read_logs(dict.fromkeys(logs, scorer.layout), progress):
             scored, measured = scorer.score_in_full(batch, time.time(), nearest=True)
             rows = np.flatnonzero(scored.kind == Kind.PREDICTION)
             if len(rows) and not written:
