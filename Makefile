@@ -17,8 +17,9 @@ lint: $(VENV)/.installed-dev
 	$(BIN)/lint-imports
 
 benchmarks: $(VENV)/.installed-dev
-	$(BIN)/python -m benchmarks.certify
-	$(BIN)/python -m benchmarks.memory
+	status=0; for name in certify memory intake overload trees network kernel; do \
+		$(BIN)/python -m benchmarks.$$name || status=1; \
+	done; exit $$status
 
 $(BIN)/python:
 	$(PYTHON) -m venv $(VENV)

@@ -1,6 +1,6 @@
-"""The daemon's peak memory with a full default window of 40 features. Exits 1 above the target.
+"""The daemon's resident memory, on synthetic rows. Exits 1 if a target is missed.
 
-The rows are synthetic. Three windows' worth go through, so that old rows have been cleared out as well.
+Three windows' worth of rows go through the full window, so that old ones have been cleared out as well.
 """
 
 import sys
@@ -10,11 +10,11 @@ from pathlib import Path
 import numpy as np
 
 from tests.graphs import linear_model
-from tests.servers import call, daemon_process, report_when
-from tests.support import lines, write_config
+from tests.servers import call, daemon_process, metric, report_when
+from tests.support import OPPORTUNITY, eventually, fair_rows, lines, without, write_config
 
 FEATURES = [f"feature_{n}" for n in range(40)]
-WINDOW, TARGET_MIB = 100_000, 350
+WINDOW, TARGET_MIB, WAITING_MIB = 100_000, 350, 50
 NOTIONS = ("demographic_parity", "equal_opportunity", "equalized_odds")
 
 
@@ -39,15 +39,40 @@ def mebibytes(process, field):
     return int(status[field].split()[0]) / 1024
 
 
-def main():
-    with tempfile.TemporaryDirectory() as folder, daemon_process(wide_config(Path(folder))) as daemon:
-        idle = mebibytes(daemon.process, "VmRSS")
+def full_window(folder):
+    with daemon_process(wide_config(folder)) as daemon:
         for start in range(0, 3 * WINDOW, 10_000):
             assert call(daemon.sources["http"], "/v1/records", lines(wide_rows(start, 10_000))).json()["rejected"] == 0
         report_when(daemon.address, lambda report: report["rows"] == WINDOW)
         peak = mebibytes(daemon.process, "VmHWM")
-    print(f"idle {idle:.0f} MiB; peak with a full window {peak:.0f} MiB (target: under {TARGET_MIB})")
-    return int(peak >= TARGET_MIB)
+    print(f"peak with a full window of 40 features: {peak:.0f} MiB (target: under {TARGET_MIB})")
+    return peak < TARGET_MIB
+
+
+def waiting_predictions(folder):
+    config = write_config(
+        folder, certificates=[OPPORTUNITY], labels={"delay": "1y"}, state_dir="state", evaluate_every="2s"
+    )
+    with daemon_process(config) as daemon:
+
+        def resident_after(start, end):
+            for first in range(start, end, 10_000):
+                call(daemon.sources["http"], "/v1/records", lines(without(fair_rows(10_000, start=first), "label")))
+            eventually(lambda: metric(daemon.address, "wdf_predictions_waiting") == [end])
+            return mebibytes(daemon.process, "VmRSS"), mebibytes(daemon.process, "VmHWM")
+
+        before, after = resident_after(0, 10_000), resident_after(10_000, 1_010_000)
+    added, at_peak = (late - early for early, late in zip(before, after, strict=True))
+    print(f"1,000,000 waiting predictions add {added:.0f} MiB, {at_peak:.0f} at the peak (target: under {WAITING_MIB})")
+    return at_peak < WAITING_MIB
+
+
+def main():
+    met = []
+    for measure in (full_window, waiting_predictions):
+        with tempfile.TemporaryDirectory() as folder:
+            met.append(measure(Path(folder)))
+    return int(not all(met))
 
 
 if __name__ == "__main__":
