@@ -15,6 +15,11 @@ def bodies(start, stop):
     return [json.dumps(record(number, id=None, age=number)).encode() for number in range(start, stop)]
 
 
+def updated(positions, delivery):
+    merged = positions | json.loads(json.dumps(delivery.positions))
+    return {key: value for key, value in merged.items() if value is not None}
+
+
 class Inbox:
     """`saving` false is a crash before the save; `confirming` false is one between the save and the broker's commit."""
 
@@ -29,8 +34,7 @@ class Inbox:
             return False
         rows = plain(delivery.read(LAYOUT))
         if self.saving:
-            merged = self.positions | json.loads(json.dumps(delivery.positions))
-            self.positions = {key: value for key, value in merged.items() if value is not None}
+            self.positions = updated(self.positions, delivery)
             if self.confirming and delivery.on_saved:
                 delivery.on_saved()
         self.rows += rows

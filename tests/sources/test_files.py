@@ -2,75 +2,18 @@ import gzip
 import json
 import logging
 import os
-import queue
 import random
 import shutil
-import threading
 from pathlib import Path
 
 import pytest
 
-from tests.formats.samples import LAYOUT, as_csv, as_lines, as_parquet, column, plain, record
-from wdf_monitor.errors import InputError
-from wdf_monitor.sources.files import ABANDONED_SECONDS, MAX_OPEN_FILES, QUIET_SECONDS, FileFollower
-
-
-def rows(start, stop):
-    """Records without an id, numbered by their age, so that nothing but the follower can keep them from repeating."""
-    return [record(number, id=None, age=number) for number in range(start, stop)]
-
-
-def lines(start, stop):
-    return as_lines(rows(start, stop))
-
-
-def append(path, data):
-    with path.open("ab") as file:
-        file.write(data)
-
-
-class Watch:
-    """A follower that looks when it is told to, on a clock of its own."""
-
-    def __init__(self, pattern):
-        self.now, self.rows = 0.0, []
-        self.follower = FileFollower("logs", pattern, clock=lambda: self.now)
-
-    def look(self, after=0.0):
-        """The numbers of the new records, or why they were rejected."""
-        self.now += after
-        new = []
-        for delivery in self.follower.deliveries():
-            try:
-                new += plain(delivery.read(LAYOUT))
-            except InputError:
-                new += [{"rejected": "unreadable"}] * delivery.records
-        self.rows += new
-        return [row["rejected"] or int(row["numbers"][0]) for row in new]
-
-    def settle(self):
-        return self.look() + self.look(QUIET_SECONDS) + self.look(ABANDONED_SECONDS) + self.look(ABANDONED_SECONDS)
-
-    def keys_differ(self):
-        return len(set(column(self.rows, "key")) - {0}) == len(self.rows)
-
-
-@pytest.fixture
-def follow(tmp_path):
-    watches = []
-
-    def start(pattern="app.log*"):
-        watches.append(Watch(tmp_path / pattern))
-        return watches[-1]
-
-    yield start
-    for watch in watches:
-        watch.follower.close()
-
-
-@pytest.fixture
-def log(tmp_path):
-    return tmp_path / "app.log"
+from tests.formats.samples import as_csv, as_lines, as_parquet, column, record
+from tests.sources.following import append, compress, copy_and_truncate, delete, lines, rename, rows
+from tests.sources.harness import Inbox, reading
+from tests.support import eventually
+from wdf_monitor.config import FileSource
+from wdf_monitor.sources.files import ABANDONED_SECONDS, MAX_OPEN_FILES, QUIET_SECONDS
 
 
 def test_waits_for_a_file_and_warns_once(follow, log, caplog):
@@ -124,24 +67,6 @@ def test_an_open_quote_costs_one_row(follow, log):
 def test_a_table_without_a_feature_loses_every_row(follow, log):
     log.write_bytes(b"age,job\n1,a\n2,b\n3,c\n")
     assert follow().settle() == ["unreadable"] * 3
-
-
-def rename(log, old):
-    log.rename(old)
-
-
-def copy_and_truncate(log, old):
-    shutil.copy(log, old)
-    os.truncate(log, 0)
-
-
-def delete(log, old):
-    log.unlink()
-
-
-def compress(log, old):
-    old.write_bytes(gzip.compress(log.read_bytes()))
-    log.unlink()
 
 
 @pytest.mark.parametrize("write", [as_lines, as_csv])
@@ -252,27 +177,12 @@ def test_open_files_are_bounded_and_a_closed_one_keeps_its_tail(follow, tmp_path
     assert watch.settle() == [900]
 
 
-def test_run_waits_for_room_and_stops_while_waiting(log):
-    class Inbox(queue.Queue):
-        refused = threading.Event()
-
-        def put(self, delivery, *, timeout=0.0):
-            try:
-                super().put(delivery, timeout=timeout)
-            except queue.Full:
-                self.refused.set()
-                return False
-            return True
-
-    log.write_bytes(lines(0, 20_000))
-    inbox, stop = Inbox(1), threading.Event()
-    thread = threading.Thread(target=FileFollower("logs", log, poll=0.01).run, args=(inbox, stop))
-    thread.start()
-    try:
-        assert inbox.refused.wait(20)
-        got = plain(batch for _ in range(2) for batch in inbox.get(timeout=20).read(LAYOUT))
-    finally:
-        stop.set()
-        thread.join(20)
-    assert not thread.is_alive()
-    assert [row["numbers"][0] for row in got] == list(range(8192))
+def test_run_waits_for_room_tells_its_lag_and_stops_while_waiting(log):
+    log.write_bytes(lines(0, 3))
+    with reading(FileSource(type="file", path=log)) as inbox:
+        inbox.caught_up(3)
+        inbox.full = True
+        append(log, lines(3, 20_000))
+        eventually(lambda: inbox.lag == pytest.approx(16_000, rel=0.1))
+    with reading(FileSource(type="file", path=log), Inbox(inbox.positions)) as again:
+        assert again.caught_up(19_997) == list(range(3, 20_000))

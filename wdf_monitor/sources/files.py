@@ -4,23 +4,25 @@ An inode says which file a name stands for now, so a rename changes nothing. Con
 file that begins with all that was read of another, as a copy or a compressed rotation does, is read from there on.
 """
 
-import glob
 import logging
+import math
 import os
-import stat
 import threading
 import time
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
 from functools import cache, partial
 from pathlib import Path
+from typing import Any
 
 from wdf_monitor.batch import Batch, Layout
 from wdf_monitor.errors import InputError
 from wdf_monitor.formats.parts import FORMATS, Part, hint_of
 from wdf_monitor.sources.base import Delivery, Inbox
 from wdf_monitor.sources.file_content import Content, Opening, examine
+from wdf_monitor.sources.file_listing import Listing, list_folder, list_matches
+from wdf_monitor.sources.file_positions import Positions, saved_files
 from wdf_monitor.sources.followed_file import FollowedFile, Inode, Progress, ReplacedError, hashed, inode_of
 
 log = logging.getLogger(__name__)
@@ -33,8 +35,6 @@ _REMEMBERED_FILES = 1024
 _NEIGHBOURS = 16
 _LONGEST_PREAMBLE = 1 << 16
 
-Listing = dict[Inode, tuple[Path, os.stat_result]]
-
 
 def _fail(message: str, layout: Layout) -> list[Batch]:
     raise InputError(message)
@@ -44,22 +44,10 @@ def _read(part: Part, layout: Layout) -> list[Batch]:
     return [part.read(layout)]
 
 
-def _list(paths: Iterable[Path]) -> Listing:
-    """The regular files among these, oldest first."""
-    found = []
-    for path in paths:
-        with suppress(OSError):
-            if stat.S_ISREG((status := path.stat()).st_mode):
-                found.append((path, status))
-    found.sort(key=lambda entry: (entry[1].st_mtime_ns, entry[0]))
-    return {inode_of(status): (path, status) for path, status in found}
-
-
-def _list_folder(folder: Path) -> Listing:
-    try:
-        return _list(folder.iterdir())
-    except OSError:
-        return {}
+def _learn(part: Part, layout: Layout) -> list[Batch]:
+    with suppress(InputError):
+        part.read(layout)
+    return []
 
 
 class FileFollower:
@@ -75,18 +63,53 @@ class FileFollower:
         self._by_digest: dict[int, list[FollowedFile]] = {}
         self._open: dict[FollowedFile, None] = {}  # least recently read first
         self._warned = False
+        self._positions = Positions({})
+        self._lost: list[FollowedFile] = []  # retired, while the rest of them may still be waiting beside them
+        self._record_bytes = 0.0
 
     def run(self, inbox: Inbox, stop: threading.Event) -> None:
         try:
+            self.restore(inbox.saved(self.name))
+            tell_at = self._clock()
             while not stop.is_set():
                 for delivery in self.deliveries():
-                    while not (stop.is_set() or inbox.put(delivery, timeout=self._poll)):
-                        pass
+                    taken = False
+                    while not (taken or stop.is_set()):
+                        taken = inbox.put(delivery, timeout=self._poll)
+                        if self._clock() >= tell_at:
+                            inbox.tell(self.name, up=True, lag=self.lag())
+                            tell_at = self._clock() + QUIET_SECONDS
                     if stop.is_set():
                         return
+                inbox.tell(self.name, up=True, lag=self.lag())
                 stop.wait(self._poll * (1 + len(self._files) / 1000))  # a long listing is taken less often
         finally:
             self.close()
+
+    def restore(self, saved: Mapping[str, Any]) -> None:
+        """Find each file by its inode alone, as a device's number can change. Content is checked when it is read."""
+        self._positions, now = Positions(saved), self._clock()
+        found = {status.st_ino: status for _, status in list_matches(self._pattern).values()}
+        moved = []
+        for file, gone in saved_files(saved, now):
+            if file.progress:
+                self._by_digest.setdefault(file.progress.digest, []).append(file)
+            if gone:
+                self._retired.append(file)
+            elif status := found.pop(file.status.st_ino, None):
+                file.see(status, now)
+                self._files[inode_of(status)] = file
+            else:
+                moved.append(file)
+        beside = cache(list_folder)
+        for file in moved:
+            self._remember(file)
+            self._rescue(file, beside(file.path.parent))
+
+    def lag(self) -> int | None:
+        """An estimate of the records that are still to be read, from their bytes and the size of the last ones."""
+        unread = sum(file.unread_bytes() for file in self._files.values())
+        return math.ceil(unread / self._record_bytes) if self._record_bytes else None if unread else 0
 
     def close(self) -> None:
         while self._open:
@@ -101,10 +124,16 @@ class FileFollower:
         waiting = [file for file in self._files.values() if not file.progress]
         for file in sorted(waiting, key=lambda file: (file.listed, file.status.st_mtime_ns)):
             yield from self._visit(file)
+            if not (file.progress or file.idle) and file.unchanged and self._clock() - file.changed_at < QUIET_SECONDS:
+                break  # it may be read in a moment, and a label in it must not follow its correction in a newer file
+        if all(file.listed or file.progress or file.idle for file in self._files.values()):
+            while self._lost:
+                self._positions.note(self._lost.pop(), gone=True)
+        if self._positions:
+            yield Delivery(self.name, 0, lambda layout: (), records=0, positions=self._positions.take())
 
     def _refresh(self) -> None:
-        matches = map(Path, glob.iglob(str(self._pattern), recursive=True))  # noqa: PTH207 (Path.glob takes no root)
-        listing = _list([self._pattern] if self._pattern.is_file() else matches)
+        listing = list_matches(self._pattern)
         if len(listing) > MAX_FILES:
             raise InputError(f"{self._pattern} matches over {MAX_FILES} files; remove old ones or narrow the pattern")
         if not listing and not self._files and not self._warned:
@@ -115,13 +144,13 @@ class FileFollower:
             file = self._files.get(inode) or self._files.setdefault(inode, FollowedFile(path, status, now))
             file.path, file.listed = path, True
             file.see(status, now)
-        list_folder = cache(_list_folder)
+        beside = cache(list_folder)
         for inode, file in list(self._files.items()):
             if inode not in listing and file.listed:
                 file.listed, file.changed_at = False, now
             if not file.listed and not file.handle:
                 self._retire(file)
-                self._rescue(file, list_folder(file.path.parent))
+                self._rescue(file, beside(file.path.parent))
 
     def _visit(self, file: FollowedFile) -> Iterator[Delivery]:
         if self._files.get(inode_of(file.status)) is not file:
@@ -133,11 +162,15 @@ class FileFollower:
         if not file.idle and (not file.failed or age >= ABANDONED_SECONDS):
             try:
                 self._keep_open(file)
+                if file.outline and not file.opening:
+                    yield from self._resume(file)
                 for part in self._new_parts(file, age):
-                    yield Delivery(self.name, part.size, partial(_read, part), records=part.count)
+                    self._record_bytes = part.size / max(part.count, 1)
+                    self._positions.note(file)
+                    yield Delivery(self.name, part.size, partial(_read, part), None, part.count, self._positions.take())
             except ReplacedError:
                 self._retire(file)
-                self._rescue(file, _list_folder(file.path.parent))
+                self._rescue(file, list_folder(file.path.parent))
                 self._files[inode_of(file.status)] = FollowedFile(file.path, file.status, self._clock())
                 return
             except (InputError, OSError) as error:
@@ -158,6 +191,12 @@ class FileFollower:
             oldest.close()
         file.open()
         self._open[file] = None
+
+    def _resume(self, file: FollowedFile) -> Iterator[Delivery]:
+        with file.content() as content:
+            first = file.resume(examine(content, hint_of(file.path), quiet=True)[1], content)
+        if first:
+            yield Delivery(self.name, first.size, partial(_learn, first), records=0)
 
     def _new_parts(self, file: FollowedFile, age: float) -> Iterator[Part]:
         quiet = age >= QUIET_SECONDS
@@ -185,8 +224,15 @@ class FileFollower:
     def _whole(self, file: FollowedFile, content: Content) -> Iterator[Part]:
         progress = file.check_whole(content)
         if progress.digest not in self._by_digest:
-            yield from file.whole_parts(content, progress.identity)
-        file.progress, file.idle = progress, True
+            records, delivered = 0, self._positions.delivered(progress)
+            for part in file.whole_parts(content, progress.identity):
+                if (records := records + part.count) > delivered:
+                    self._positions.note_delivered(progress, records)
+                    yield part
+            self._positions.note_delivered(progress, None)
+        # Its keys are given out, so the identity has only to keep its saved entry apart from its copies'.
+        file.progress, file.idle = progress._replace(identity=hashed(file.status.st_ino, file.status.st_mtime_ns)), True
+        self._positions.note(file)
         self._by_digest.setdefault(progress.digest, []).append(file)
 
     def _begin(self, file: FollowedFile, opening: Opening, content: Content) -> None:
@@ -198,7 +244,7 @@ class FileFollower:
         progress = Progress(opening.digest, identity, opening.start, 1, content.mark(opening.start))
         file.copy_of = None
         for other in kin:
-            if not (other.progress and other.opening and opening.agrees_with(other.opening)):
+            if not (other.progress and other.begins_like(opening)):
                 continue
             continued = other.is_continued_by(content)
             is_live = other.listed and self._files.get(inode_of(other.status)) is other
@@ -210,6 +256,7 @@ class FileFollower:
             if continued and other.progress.offset >= progress.offset:
                 progress = other.progress._replace(identity=identity)
         file.begin(opening, progress)
+        self._positions.note(file)
         kin.append(file)
 
     def _retire(self, file: FollowedFile) -> None:
@@ -219,18 +266,26 @@ class FileFollower:
         for other in self._files.values():
             if other.copy_of is file:
                 other.idle = False
+        self._remember(file)
+
+    def _remember(self, file: FollowedFile) -> None:
         if file.progress:
             self._retired.append(file)
+            self._lost.append(file)
         if len(self._retired) > _REMEMBERED_FILES and (progress := (forgotten := self._retired.popleft()).progress):
+            self._positions.forget(progress)
+            if forgotten in self._lost:
+                self._lost.remove(forgotten)
             self._by_digest[progress.digest].remove(forgotten)
             if not self._by_digest[progress.digest]:
                 del self._by_digest[progress.digest]
 
     def _rescue(self, lost: FollowedFile, beside: Listing) -> None:
         """Look beside a file that was truncated or moved for the rest of it, under a name outside the pattern."""
-        if not lost.opening:
+        if not lost.outline:
             return
-        unknown = (found for inode, found in beside.items() if inode not in self._files and found[0] != lost.path)
+        itself = inode_of(lost.status), lost.path
+        unknown = (found for inode, found in beside.items() if inode not in self._files and (inode, found[0]) != itself)
         for path, status in [found for found in unknown if found[1].st_mtime_ns >= lost.modified][:_NEIGHBOURS]:
             file = FollowedFile(path, status, self._clock())
             file.listed = False

@@ -3,7 +3,7 @@
 import io
 import os
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import partial
 from itertools import islice
 from pathlib import Path
@@ -48,10 +48,12 @@ class FollowedFile:
     def __init__(self, path: Path, status: os.stat_result, now: float) -> None:
         self.path, self.status, self.changed_at = path, status, now
         self.listed = True  # the pattern matches it
+        self.unchanged = True  # since it was found
         self.idle = False  # there is nothing to do until it changes
         self.failed = False  # it could not be read as it is now
         self.progress: Progress | None = None  # None until its first record is there
-        self.opening: Opening | None = None  # None for a file that is read whole
+        self.opening: Opening | None = None  # None for a file that is read whole, or not yet opened since a restart
+        self.outline: tuple[int, int] | None = None  # the size and hash of the opening's sample, which can be saved
         self.copy_of: FollowedFile | None = None
         self.size = self.modified = 0  # when last read
         self.handle: IO[bytes] | None = None
@@ -59,7 +61,7 @@ class FollowedFile:
 
     def see(self, status: os.stat_result, now: float) -> None:
         if (status.st_size, status.st_mtime_ns) != (self.status.st_size, self.status.st_mtime_ns):
-            self.changed_at, self.idle, self.failed = now, False, False
+            self.changed_at, self.idle, self.failed, self.unchanged = now, False, False, False
         self.status = status
 
     def open(self) -> IO[bytes]:
@@ -88,8 +90,34 @@ class FollowedFile:
 
     def begin(self, opening: Opening, progress: Progress) -> None:
         self.opening, self.progress, self.copy_of = opening, progress, None
+        self.outline = len(opening.sample), xxh3_64_intdigest(opening.sample)
         if opening.header:
             self._table = CsvTable(opening.header, Origin(str(self.path), progress.identity))
+
+    def resume(self, opening: Opening | None, content: Content) -> Part | None:
+        """Go on after a restart. Gives a table's first rows again, which show how it writes its numbers."""
+        read = self.progress
+        if not (read and opening and opening.digest == read.digest and self.is_continued_by(content)):
+            raise ReplacedError
+        self.begin(opening, read._replace(offset=opening.start, line=1, mark=content.mark(opening.start)))
+        try:
+            return next(self.new_lines(content, quiet=False), None) if self._table else None
+        finally:
+            self.progress = read
+
+    def begins_like(self, opening: Opening) -> bool:
+        if self.opening:
+            return opening.agrees_with(self.opening)
+        return self.outline is not None and xxh3_64_intdigest(opening.sample[: self.outline[0]]) == self.outline[1]
+
+    def unread_bytes(self) -> int:
+        size = self.status.st_size
+        if self.handle:
+            with suppress(OSError):
+                size = os.fstat(self.handle.fileno()).st_size
+        if self.idle and size == self.status.st_size:
+            return 0
+        return max(0, size - (self.progress.offset if self.progress else 0))
 
     def is_continued_by(self, content: Content) -> bool:
         """Whether the content holds all that was read of this file."""
@@ -97,7 +125,7 @@ class FollowedFile:
         return read is not None and content.size >= read.offset and content.mark(read.offset) == read.mark
 
     def new_lines(self, content: Content, *, quiet: bool) -> Iterator[Part]:
-        """The whole records past the offset. A part counts as read when the next is asked for."""
+        """The whole records past the offset. The progress is past a part when it is given."""
         while self.progress:
             at = self.progress
             before = min(at.offset, MARK_BYTES)
@@ -120,9 +148,9 @@ class FollowedFile:
                 offset, mark = line_end, content.mark(line_end)
             if not used:
                 return
+            self.progress = at._replace(offset=offset, line=first + used, mark=mark)
             if part.count:
                 yield part
-            self.progress = at._replace(offset=offset, line=first + used, mark=mark)
 
     def _whole_lines(self, data: bytes, content: Content, offset: int, quiet: bool) -> list[bytes]:
         lines = list(islice(io.BytesIO(data), BATCH_ROWS))

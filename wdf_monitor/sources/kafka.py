@@ -167,9 +167,11 @@ class KafkaReader(BrokerReader):
             return
         lag = 0
         for entry in self._consumer.position([TopicPartition(*partition) for partition in ends]):
-            cursor, end = self._cursors[partition := partition_of(entry)], ends[partition_of(entry)]
+            partition = partition_of(entry)
+            cursor, end = self._cursors[partition], ends[partition]
             if entry.offset > cursor.offset and not self._held:  # past the marker that ends a transaction
-                self._deliver([], {partition: (cursor := cursor._replace(offset=entry.offset))})
+                cursor = cursor._replace(offset=entry.offset)
+                self._deliver([], {partition: cursor})
             self._cursors[partition] = cursor._replace(end=end)
             lag += max(0, end - cursor.offset)
         self._tell_up(lag)

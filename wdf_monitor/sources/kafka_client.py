@@ -9,7 +9,7 @@ from collections.abc import Iterable
 from typing import Any, NamedTuple
 
 from confluent_kafka import Consumer, KafkaError, KafkaException, TopicCollection, TopicPartition
-from confluent_kafka.admin import AdminClient, OffsetSpec
+from confluent_kafka.admin import AdminClient, OffsetSpec  # type: ignore[attr-defined]
 
 from wdf_monitor.config.sources import KafkaSource
 from wdf_monitor.errors import InputError
@@ -82,11 +82,12 @@ class Cluster:
     def __init__(self, settings: dict[str, Any]) -> None:
         self._errors: dict[int, KafkaError] = {}
         errors = self._errors  # a callback that held `self` would keep the client alive
-        self._admin = AdminClient(settings | {"error_cb": lambda error: errors.update({error.code(): error})})
+        noting: dict[str, Any] = {"error_cb": lambda error: errors.update({error.code(): error})}
+        self._admin = AdminClient(settings | noting)
 
     def partitions(self, topics: Iterable[str]) -> dict[Partition, str]:
         """Those that exist, each with its topic's id, which differs once a topic is deleted and made again."""
-        found = {}
+        found: dict[Partition, str] = {}
         answers = self._admin.describe_topics(TopicCollection(list(topics)), request_timeout=REQUEST_SECONDS)
         for topic, answer in answers.items():
             if description := self._result(answer):
@@ -94,10 +95,10 @@ class Cluster:
         return found
 
     def starts(self, partitions: Iterable[Partition]) -> dict[Partition, int]:
-        return self._offsets(partitions, OffsetSpec.earliest())
+        return self._offsets(partitions, OffsetSpec.earliest())  # type: ignore[no-untyped-call]
 
     def ends(self, partitions: Iterable[Partition]) -> dict[Partition, int]:
-        return self._offsets(partitions, OffsetSpec.latest())
+        return self._offsets(partitions, OffsetSpec.latest())  # type: ignore[no-untyped-call]
 
     def _offsets(self, partitions: Iterable[Partition], which: OffsetSpec) -> dict[Partition, int]:
         asked = {TopicPartition(*partition): which for partition in partitions}

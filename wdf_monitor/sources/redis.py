@@ -83,7 +83,7 @@ class RedisReader(BrokerReader):
     def _ask_at_once(self, *commands: tuple[str | int, ...]) -> list[Any]:
         with self._client.pipeline() as transaction:
             for command in commands:
-                transaction.execute_command(*command)
+                transaction.execute_command(*command)  # type: ignore[no-untyped-call]
             return transaction.execute()
 
     def _create_group(self) -> None:
