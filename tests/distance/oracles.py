@@ -24,6 +24,8 @@ def plain_decider(path, positive_class=None, threshold=None):
     for node in proto.graph.node:
         if node.op_type == "ZipMap" or (node.op_type == "Reshape" and node.input[0].startswith("Div")):
             node.CopyFrom(onnx.helper.make_node("Identity", node.input[:1], node.output))
+    for output in proto.graph.output:
+        output.ClearField("type")
     session = onnxruntime.InferenceSession(proto.SerializeToString())
     port = session.get_inputs()[0]
     dtype = np.float64 if port.type == "tensor(double)" else np.float32

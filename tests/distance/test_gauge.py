@@ -41,16 +41,6 @@ def test_each_bad_row_gets_its_reason_and_the_rest_go_on(tmp_path, capfd):
     assert capfd.readouterr() == ("", "")
 
 
-def test_the_choice_is_explained(tmp_path, line):
-    gauge = Gauge(load(line, 3), make_metric(3))
-    assert (gauge.engine, gauge.guarantee, len(gauge.explanation)) == ("linear", "proven", 1)
-    graph = Builder()
-    bent = graph.save(tmp_path / "m.onnx", logit=graph.dense(graph.op("Sin", graph.input("X")), [1], 0))
-    passed_over, *_, chosen = Gauge(load(bent, 1), make_metric(1)).explanation
-    assert "linear engine cannot be used: its Sin" in passed_over
-    assert "(estimated)" in chosen
-
-
 def test_a_row_within_rounding_of_the_boundary_is_at_0(line):
     rows = np.array([[1 / 3, 0, 0], [1 / 3 + 1e-9, 0, 0], [1 / 3 - 1e-9, 0, 0]])
     measured = Gauge(load(line, 3), make_metric(3)).measure(Features(rows))
@@ -77,9 +67,9 @@ def test_a_disagreement_on_live_rows_falls_back_and_says_so(tmp_path, monkeypatc
 
     measured = gauge.measure(Features(np.array([[0.3, 0.0], [3e7, 2e7]])))
     assert (measured.estimated, gauge.guarantee) == (True, "estimated")
-    assert gauge.engine != "linear"
+    assert gauge.engine == ("newton" if with_score else "search")
     assert measured.decision.tolist() == [True, False]
-    assert measured.distance[0] <= 0.2 / np.sqrt(2) * 1.01
+    assert measured.distance[0] == pytest.approx(0.2 / np.sqrt(2), rel=0.01)
     assert "given up on live rows" in gauge.explanation[0]
     assert [record.levelname for record in caplog.records] == ["WARNING"]
 
@@ -89,7 +79,6 @@ def test_a_disagreement_on_live_rows_falls_back_and_says_so(tmp_path, monkeypatc
     [
         ("auto", make_metric(3, frozen=[0, 1, 2]), r"line\.onnx: no feature is movable.*features\.frozen"),
         ("auto", make_metric(3, frozen=[0, 1]), r"line\.onnx: its decision never flips.*\(x2\)"),
-        ("newton", make_metric(3, frozen=[0, 1]), "never flips"),
         ("auto", make_metric(3, scale=0), r"features\.scale"),
         ("magic", make_metric(3), r"model\.engine: there is no engine 'magic'.*linear"),
     ],
@@ -99,11 +88,12 @@ def test_what_cannot_be_measured_is_refused(line, engine, metric, message):
         Gauge(load(line, 3), metric, engine)
 
 
-def test_newton_needs_a_score(tmp_path):
+@pytest.mark.parametrize("engine", ["newton", "first_order"])
+def test_some_engines_need_a_score(tmp_path, engine):
     graph = Builder()
     path = graph.save(tmp_path / "m.onnx", label=graph.op("Greater", graph.input("X"), 0.0))
-    with pytest.raises(InputError, match="a label but no score"):
-        Gauge(load(path, 1), make_metric(1), "newton")
+    with pytest.raises(InputError, match=r"a label but no score\. Set model\.engine to auto"):
+        Gauge(load(path, 1), make_metric(1), engine)
 
 
 def test_bad_rows_in_the_sample_are_left_out(line):

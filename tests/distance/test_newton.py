@@ -30,7 +30,8 @@ def test_the_distance_to_a_circle_wherever_the_label_cuts_the_score(tmp_path, he
 def test_a_jump_gives_a_flagged_value_that_is_not_too_large(tmp_path):
     graph = Builder()
     path = graph.save(tmp_path / "m.onnx", logit=graph.dense(graph.op("Sign", graph.input("X", 2)), [1, 0.1], 0))
-    measured = Gauge(load(path, 2), make_metric(2)).measure(Features(np.array([[0.1, 5], [-0.45, 5], [3, 5]])))
+    gauge = Gauge(load(path, 2), make_metric(2), "newton")
+    measured = gauge.measure(Features(np.array([[0.1, 5], [-0.45, 5], [3, 5]])))
     assert measured.unfinished.tolist() == [True, True, False]
     assert (measured.distance <= [0.1001, 0.4501, 0.5]).all()
     assert (measured.distance > [0.05, 0.2, 0.49]).all()

@@ -35,7 +35,10 @@ class Engine(Protocol):
     summary: str
 
     def __init__(self, model: Model, metric: Metric, probes: Features) -> None:
-        """Raises `UnreadableError` if the model is not of its kind. `probes` are rows that the model can score."""
+        """Raises `UnreadableError` if the model is not of its kind. `probes` are rows that the model can score.
+
+        The message is shown to users, so it names the operator that is in the way.
+        """
 
     def measure(self, features: Features, decision: Bools, *, nearest: bool) -> Found:
         """Takes a few thousand rows at most, all of which onnxruntime has scored, with its decisions."""

@@ -6,10 +6,12 @@ from dataclasses import dataclass
 import numpy as np
 
 from wdf_monitor.arrays import Array, Bools, Codes, Floats
-from wdf_monitor.distance.engine import Engine, Found, Guarantee, NeverFlipsError
+from wdf_monitor.distance.choosing import Chooser, Chosen
+from wdf_monitor.distance.engine import Found, Guarantee, NeverFlipsError
 from wdf_monitor.distance.metric import Metric
-from wdf_monitor.distance.probes import boundary_pairs, confirm, joined, probe_rows
-from wdf_monitor.distance.registry import ENGINES, REGISTRY, Entry
+from wdf_monitor.distance.probes import confirm, joined, probe_rows, seek_flips
+from wdf_monitor.distance.registry import ENGINES
+from wdf_monitor.distance.trials import WRONG_SIDE, contradicts
 from wdf_monitor.errors import InputError
 from wdf_monitor.model import Features, Model
 from wdf_monitor.model.graph import UnreadableError
@@ -18,7 +20,6 @@ from wdf_monitor.model.runtime import CHUNK
 #: Why a row was not scored. `Measured.failure` is 1 + a position here.
 FAILURES = ("missing_value", "not_finite", "not_whole", "model_error")
 _MISSING, _NOT_FINITE, _NOT_WHOLE, _MODEL_ERROR = range(1, 5)
-_DISAGREES = "its reading of the graph does not decide as onnxruntime does"
 
 log = logging.getLogger(__name__)
 
@@ -38,16 +39,6 @@ class Measured:
     point: Floats | None = None
 
 
-@dataclass(frozen=True)
-class _Chosen:
-    """Replaced as a whole, so that another thread never sees one engine under another's guarantee."""
-
-    name: str
-    guarantee: Guarantee
-    engine: Engine | None
-    explanation: tuple[str, ...]
-
-
 class Gauge:
     """The best engine that can read a model, or the one named. `sample` holds reference rows, if there are any."""
 
@@ -58,14 +49,22 @@ class Gauge:
         self._check(engine)
         if sample is not None:
             sample = sample.take(self._screen(sample.numbers) == 0)
-        self._probes = probe_rows(model, metric, sample)
+        probes = probe_rows(model, metric, sample)
+        flipping = seek_flips(model, metric, probes)
+        self._chooser = Chooser(model, metric, joined(probes, flipping))
+        unflipped = len(probes) > 0 and not len(flipping)
+        has_sample = sample is not None and len(sample) > 0
         try:
-            self._chosen = self._choose([entry for entry in REGISTRY if engine in ("auto", entry.name)], ())
+            self._chosen = self._chooser.best() if engine == "auto" else self._chooser.named(engine)
         except NeverFlipsError:
             raise self._never_flips() from None
-        if self._chosen.engine is None:
-            fix = "Export it with its class scores as an output." if engine == "auto" else "Set model.engine to auto."
-            raise InputError(f"{model.path}: model.engine is {engine}. {' '.join(self.explanation[:-1])} {fix}")
+        except UnreadableError as reason:
+            if unflipped:
+                raise self._never_seen_to_flip(has_sample) from None
+            why = self._chooser.obstacle(engine, reason)
+            raise InputError(f"{model.path}: model.engine is {engine}. {why} Set model.engine to auto.") from None
+        if unflipped:
+            self._refuse_or_warn(probes, has_sample)
 
     @property
     def engine(self) -> str:
@@ -77,7 +76,7 @@ class Gauge:
 
     @property
     def explanation(self) -> tuple[str, ...]:
-        """Sentences that say why better engines were passed over, and what the chosen one does."""
+        """Sentences that say what kept a better engine from this model, if anything, and what the chosen one does."""
         return self._chosen.explanation
 
     def _check(self, engine: str) -> None:
@@ -95,39 +94,35 @@ class Gauge:
         if not metric.movable[list(used)].any():
             raise self._never_flips()
 
-    def _never_flips(self) -> InputError:
+    def _movable_names(self) -> str:
         names = [name for name, moves in zip(self._model.numeric_names, self._metric.movable, strict=True) if moves]
+        return ", ".join(names[:12]) + (", ..." if len(names) > 12 else "")
+
+    def _never_flips(self) -> InputError:
         return InputError(
-            f"{self._model.path}: its decision never flips, as no movable feature ({', '.join(names)}) affects it. "
-            "Check features.frozen, features.names and model.threshold."
+            f"{self._model.path}: its decision never flips, as no movable feature ({self._movable_names()}) affects "
+            "it. Check features.frozen, features.names and model.threshold."
         )
 
-    def _choose(self, entries: list[Entry], said: tuple[str, ...]) -> _Chosen:
-        for entry in entries:
-            try:
-                engine = entry.load()(self._model, self._metric, self._probes)
-                if entry.guarantee == "proven":
-                    self._examine(engine)
-            except UnreadableError as reason:
-                said += (f"The {entry.name} engine cannot be used: {reason}.",)
-            else:
-                said += (f"The {entry.name} engine ({entry.guarantee}) {engine.summary}.",)
-                return _Chosen(entry.name, entry.guarantee, engine, said)
-        return _Chosen("none", "estimated", None, (*said, "No engine is left, so every distance counts as 0."))
+    def _never_seen_to_flip(self, has_sample: bool) -> InputError:
+        rows, fix = ("the reference rows", "") if has_sample else ("made-up rows", ", or give features.reference")
+        return InputError(
+            f"{self._model.path}: its decision never flips on {rows}, however far the movable features "
+            f"({self._movable_names()}) were moved. Check features.frozen, features.names and model.threshold{fix}."
+        )
 
-    def _examine(self, engine: Engine) -> None:
-        """Rows that hug the boundary show a misplaced cut that ordinary rows would miss."""
-        rows = joined(self._probes, *boundary_pairs(self._model, self._probes))
-        decision = self._model.decide(rows)
-        if len(rows) and _contradicts(engine.measure(rows, decision, nearest=False), decision):
-            raise UnreadableError(_DISAGREES)
+    def _refuse_or_warn(self, probes: Features, has_sample: bool) -> None:
+        """Trial moves can miss a small region. A proven engine would not, so it is stopped only on firm evidence."""
+        complaint = self._never_seen_to_flip(has_sample)
+        if self.guarantee == "estimated":
+            raise complaint
+        if has_sample and (self.measure(probes).distance >= self._metric.max_distance).all():
+            raise complaint
+        log.warning("%s", complaint)
 
-    def _fall_back(self, failed: _Chosen) -> None:
-        said = (*failed.explanation[:-1], f"The {failed.name} engine was given up on live rows: {_DISAGREES}.")
-        try:
-            self._chosen = self._choose([entry for entry in REGISTRY if entry.guarantee == "estimated"], said)
-        except NeverFlipsError:
-            self._chosen = self._choose([], said)
+    def _fall_back(self, failed: Chosen) -> None:
+        said = (*failed.explanation[:-1], f"The {failed.name} engine was given up on live rows: {WRONG_SIDE}.")
+        self._chosen = self._chooser.best_estimated(said)
         log.warning("%s: %s", self._model.path, " ".join(self.explanation[len(said) - 1 :]))
 
     def _screen(self, numbers: Array) -> Codes:
@@ -177,14 +172,8 @@ class Gauge:
 
     def _find(self, rows: Features, decision: Array, *, nearest: bool) -> Found:
         chosen = self._chosen
-        if chosen.engine is None:
-            return Found(np.zeros(len(rows)), np.ones(len(rows), bool))
         found = chosen.engine.measure(rows, decision, nearest=nearest)
-        if not _contradicts(found, decision):
+        if not contradicts(found, decision):
             return found
         self._fall_back(chosen)
         return self._find(rows, decision, nearest=nearest)
-
-
-def _contradicts(found: Found, decision: Array) -> bool:
-    return found.side is not None and bool(np.where(decision, found.side < 0, found.side > 0).any())

@@ -7,9 +7,11 @@ import numpy as np
 from wdf_monitor.arrays import Array
 from wdf_monitor.distance.metric import Metric
 from wdf_monitor.model import Features, Model
+from wdf_monitor.model.classifier import Answer
 
 _PROBES = 256
 _PAIRS = 32
+_TRIES = 32
 
 
 def joined(*parts: Features) -> Features:
@@ -21,12 +23,51 @@ def probe_rows(model: Model, metric: Metric, sample: Features | None) -> Feature
     """Rows that the model can score: some of the sample's, or made-up ones, and copies of them moved near and far."""
     if sample is None or not len(sample):
         sample = model.signature.made_up_rows(_PROBES)
-    rows = sample.take(np.linspace(0, len(sample) - 1, _PROBES).astype(np.intp))
+    chosen = np.linspace(0, len(sample) - 1, _PROBES).astype(np.intp)
+    _, one_of_each = np.unique(model.decide(sample), return_index=True)  # one decision may be rare
+    chosen[: len(one_of_each)] = one_of_each
+    rows = sample.take(chosen)
     random = np.random.default_rng(0)
     reach = random.permutation(np.geomspace(0.1, 1000, _PROBES))[:, None]
     moved = metric.moved(rows.numbers, reach * random.normal(size=(_PROBES, len(metric.units))))
     rows = joined(rows, replace(rows, numbers=model.signature.representable(moved)))
     return rows.take(~model.answer(rows).failed)
+
+
+def margins(model: Model, answer: Answer) -> Array:
+    """How far each row's scores lean to the favourable class; NaN where there is no finite score."""
+    if answer.scores is None:
+        return np.full(len(answer.failed), np.nan)
+    with np.errstate(invalid="ignore"):
+        margin = model.rule.margin(answer.scores)
+    return np.where(answer.failed | np.isinf(margin), np.nan, margin)
+
+
+def seek_flips(model: Model, metric: Metric, probes: Features) -> Features:
+    """Some rows before and after a move that flips their decision; none if many moves of every size flip nothing."""
+    random, rows, answer = np.random.default_rng(0), probes, model.answer(probes)
+    decision, margin = answer.decision, np.abs(margins(model, answer))
+    shape = (len(rows), len(metric.units))
+    for attempt in range(_TRIES):
+        if attempt == 0 and 0 < decision.sum() < len(rows):
+            others = rows.numbers[np.where(decision, decision.argmin(), decision.argmax())]
+            steps = metric.steps(rows.numbers, others)
+        else:
+            some = random.random(shape) < random.random((len(rows), 1))
+            steps = some * random.normal(size=shape) * 100 ** random.normal(size=(len(rows), 1))
+        moved = replace(rows, numbers=model.signature.representable(metric.moved(rows.numbers, steps)))
+        answer = model.answer(moved)
+        flipped = np.flatnonzero((answer.decision != decision) & ~answer.failed)[:_PAIRS]
+        if len(flipped):
+            return joined(rows.take(flipped), moved.take(flipped))
+        # Moves that bring the score nearer to its cut are kept, and later bred from, which leads to a small region too.
+        after = np.abs(margins(model, answer))
+        rows = replace(rows, numbers=np.where((after < margin)[:, None], moved.numbers, rows.numbers))
+        margin = np.fmin(margin, after)
+        if attempt >= _TRIES // 4 and np.isfinite(margin).any():
+            best = np.resize(np.argsort(margin)[: len(rows) // 4 + 1], len(rows))
+            rows, decision, margin = rows.take(best), decision[best], margin[best]
+    return rows.take(slice(0))
 
 
 def boundary_pairs(model: Model, probes: Features) -> tuple[Features, Features]:

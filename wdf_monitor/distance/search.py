@@ -11,7 +11,7 @@ from wdf_monitor.distance.rays import Rays
 from wdf_monitor.model import Features, Model
 
 #: Shares of `max_distance` at which a flip is first looked for. Wider rings follow, each up to twice the last.
-_RINGS = (0.125, 0.25, 0.5, 0.75, 1.0)
+_RINGS = (0.02, 0.05, 0.1, 0.2, 0.35, 0.55, 0.75, 1.0)
 #: Directions on each ring besides the axes, and how many of a row's flips are bisected and then improved.
 _SLANTS, _BISECTED, _STARTS = 16, 8, 3
 _ROUNDS = 8
@@ -24,8 +24,8 @@ _HALVINGS = 24
 _TOUCHING = 1e-5
 #: A flip that is still this many times `max_distance` away after a round is given up.
 _LEASH = 1.5
-#: The most numbers in one array of trial steps, unless a single row needs more.
-_BLOCK = 2**20
+#: About the most numbers in one array of trial steps, unless a single row needs more.
+_BLOCK = 2**18
 
 
 class Search:
@@ -37,34 +37,28 @@ class Search:
         self._model = model
         self._metric = replace(metric, integer=metric.integer | model.signature.whole)
         width, random = len(metric.units), np.random.default_rng(0)
-        # If a flat boundary is within distance 1, some axis meets it within this distance.
-        widest = 1.01 * width ** (1 - 1 / metric.norm)
+        # If a flat boundary is within distance 1, some axis meets it within this distance. Corners need the root.
+        widest = 1.01 * width ** max(1 - 1 / metric.norm, 0.5)
         outer = np.geomspace(1, widest, 1 + int(np.ceil(np.log2(widest))))[1:]
-        rings = metric.max_distance * np.concatenate([_RINGS, outer])
-        self._radii = np.repeat(rings, 2 * width + _SLANTS)
-        self._fan = np.concatenate([_directions(width, random) for _ in rings])
+        self._rings = metric.max_distance * np.concatenate([_RINGS, outer])
+        corners, anywhere = random.normal(size=(2, len(self._rings), _SLANTS // 4, width))
+        #: Lines of each ring's own: to corners of the cube, and anywhere.
+        self._slants = np.concatenate([np.sign(corners), anywhere], axis=1)
+        self._block = max(1, _BLOCK // (width * (2 * width + len(_SPREADS))))
         self._noise = _SPREADS[:, None] * metric.unit(random.normal(size=(_ROUNDS, len(_SPREADS), width)))
 
     def measure(self, features: Features, decision: Bools, *, nearest: bool) -> Found:
         metric, count = self._metric, len(features)
         step, gain = np.full((count, len(metric.units)), np.nan), np.zeros(count)
-        block = max(1, _BLOCK // self._fan.size)
-        for start in range(0, count, block):
-            span = slice(start, start + block)
+        for start in range(0, count, self._block):
+            span = slice(start, start + self._block)
             hunt = _Hunt(Rays(self._model, metric, features.take(span), decision[span]))
-            at, steps = hunt.scan(self._fan, self._radii)
+            at, steps = hunt.scan(self._rings, self._slants)
             at, steps, gains = hunt.improve(at, steps, self._noise)
             step[start + at], gain[start + at] = steps, gains
         # A row that was still gaining when its rounds ran out is taken to have twice its last gain to go.
         distance = np.fmin(metric.length(step) * (1 - _PRECISION) * (1 - gain) ** 2, metric.max_distance)
         return Found(distance, (gain > 0) & (distance < metric.max_distance), step=step)
-
-
-def _directions(width: int, random: np.random.Generator) -> Array:
-    """Both ways along each axis, and along some slanted lines: to corners of the cube, and anywhere."""
-    corners, anywhere = random.normal(size=(2, _SLANTS // 4, width))
-    lines = np.concatenate([np.eye(width), np.sign(corners), anywhere])
-    return np.concatenate([lines, -lines])
 
 
 def _shortest(at: Array, lengths: Array, count: int) -> Array:
@@ -84,13 +78,18 @@ class _Hunt:
         #: For each row, the features that have a value and can move within `max_distance`.
         self._free = ~np.isnan(rays.rows.numbers[:, metric.movable]) & ~stuck
 
-    def scan(self, fan: Array, radii: Array) -> tuple[Array, Array]:
+    def scan(self, rings: Array, slants: Array) -> tuple[Array, Array]:
         """A few steps to the boundary for each row that has any."""
-        metric = self._metric
-        trials = metric.whole(radii[:, None] * metric.unit(fan * self._free[:, None]))
-        at, which = np.nonzero(trials.any(axis=2))
-        flipped = self._rays.flips(at, trials[at, which])
-        at, steps = at[flipped], trials[at[flipped], which[flipped]]
+        metric, axes = self._metric, np.eye(self._free.shape[1])
+        at, steps = np.zeros(0, np.intp), axes[:0]
+        for radius, lines in zip(rings, slants, strict=True):
+            wanting = np.flatnonzero(np.bincount(at, minlength=len(self._free)) < _BISECTED)
+            directions = np.concatenate([axes, lines, -axes, -lines]) * self._free[wanting, None]
+            trials = metric.whole(radius * metric.unit(directions))
+            row, which = np.nonzero(trials.any(axis=2))
+            flipped = self._rays.flips(wanting[row], trials[row, which])
+            row, which = row[flipped], which[flipped]
+            at, steps = np.concatenate([at, wanting[row]]), np.concatenate([steps, trials[row, which]])
         kept = _shortest(at, metric.length(steps), _BISECTED)
         at, steps = at[kept], self._pulled_in(at[kept], steps[kept], precision=0.05)
         kept = _shortest(at, metric.length(steps), _STARTS)
@@ -107,6 +106,7 @@ class _Hunt:
             rows, best, before = at[active], steps[active], metric.length(steps[active])
             best = self._best_of(rows, best, self._tilted(rows, best))
             best = self._best_of(rows, best, self._fitted(rows, best, metric.unit(best)[:, None] + shake))
+            best = self._best_of(rows, best, self._traded(rows, best))
             steps[active] = best = self._best_of(rows, best, self._trimmed(rows, best))
             after = metric.length(best)
             going = (after < (1 - _PROGRESS) * before) & (after < _LEASH * metric.max_distance)
@@ -132,7 +132,7 @@ class _Hunt:
         return best
 
     def _fitted(self, at: Array, steps: Array, directions: Array) -> Array:
-        """Trials in these directions that are a little shorter than the steps."""
+        """Trials in these directions that are a little shorter than the steps, as far as rounding allows."""
         metric = self._metric
         length = (1 - _PROGRESS) * metric.length(steps)[:, None, None]
         trials = directions * self._free[at, None]
@@ -143,7 +143,7 @@ class _Hunt:
         )
 
     def _tilted(self, at: Array, steps: Array) -> Array:
-        """Trials towards the boundary's normal: from just inside it, the sooner an axis crosses, the greater its share."""
+        """Trials towards the boundary's normal, which leans most on the axes that cross soonest from just inside."""
         metric, width = self._metric, steps.shape[1]
         inside, gap = 0.9 * steps, 0.1 * metric.length(steps)
         axes = np.concatenate([np.eye(width), -np.eye(width)])
@@ -160,6 +160,17 @@ class _Hunt:
         normal = metric.steepest(slopes[:, :width] - slopes[:, width:])
         shares = np.array([1, 0.5, 0.25, 0.1])[:, None]
         return self._fitted(at, steps, shares * normal[:, None] + (1 - shares) * metric.unit(steps)[:, None])
+
+    def _traded(self, at: Array, steps: Array) -> Array:
+        """Trials that move one integer feature by one more or one less, and the others by what length is left."""
+        metric = self._metric
+        chosen = np.tile(np.eye(steps.shape[1], dtype=bool)[metric.integer[metric.movable]], (2, 1))
+        ones = np.repeat([1, -1], len(chosen) // 2)[:, None] / metric.units
+        moved = (steps[:, None] + ones) * chosen * self._free[at, None]
+        length = (1 - _PROGRESS) * np.maximum(metric.length(steps), np.finfo(float).eps)[:, None]
+        left = length * (1 - np.minimum(metric.length(moved) / length, 1) ** metric.norm) ** (1 / metric.norm)
+        others = left[..., None] * metric.unit(steps[:, None] * ~chosen)
+        return np.asarray(moved + metric.whole(others, np.trunc))
 
     def _trimmed(self, at: Array, steps: Array) -> Array:
         """Trials that give up what each feature does not need, as at the corner of a tree's leaf."""

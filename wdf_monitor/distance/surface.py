@@ -5,9 +5,8 @@ from dataclasses import replace
 import numpy as np
 
 from wdf_monitor.arrays import Array
-from wdf_monitor.distance.engine import NeverFlipsError
 from wdf_monitor.distance.metric import Metric
-from wdf_monitor.distance.probes import boundary_pairs, flips
+from wdf_monitor.distance.probes import boundary_pairs, flips, margins
 from wdf_monitor.model import Features, Model
 from wdf_monitor.model.graph import UnreadableError
 
@@ -34,18 +33,9 @@ class Surface:
         if len(inside) and np.mean((self._margin(inside) >= 0) & (self._margin(outside) <= 0)) < 0.5:
             self._level = float(np.median(self._margin(inside) + self._margin(outside)) / 2)
             self._sign = 1.0 if np.mean((margin > self._level) == decision) >= 0.5 else -1.0
-        steps = np.random.default_rng(1).normal(size=(len(probes), len(metric.units)))
-        moved = (self._after(probes, reach * steps) for reach in (1, 30, 1000))
-        still = ((self._margin(rows) == margin) & (model.decide(rows) == decision) for rows in moved)
-        if len(probes) and all(map(np.all, still)):
-            raise NeverFlipsError
 
     def _margin(self, rows: Features) -> Array:
-        answer = self._model.answer(rows)
-        assert answer.scores is not None
-        with np.errstate(invalid="ignore"):
-            margin = self._model.rule.margin(answer.scores)
-        return np.where(answer.failed | np.isinf(margin), np.nan, margin)
+        return margins(self._model, self._model.answer(rows))
 
     def _after(self, rows: Features, steps: Array) -> Features:
         return replace(rows, numbers=self._metric.moved(rows.numbers, steps))

@@ -1,0 +1,99 @@
+"""Which engine `auto` takes, what it says of it, and what it does about an engine that is wrong."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from tests.distance import builders as build
+from tests.distance.oracles import load, make_metric
+from tests.graphs import Builder, linear_model
+from wdf_monitor.distance import Gauge
+from wdf_monitor.distance.linear import Linear
+from wdf_monitor.errors import InputError
+from wdf_monitor.model import Features
+
+
+@pytest.fixture
+def line(tmp_path):
+    return load(linear_model(tmp_path / "line.onnx", [3.0, 4.0], -1.0), 2)
+
+
+@pytest.mark.parametrize(("builder", "engine"), [(build.plain, "linear"), (build.relu_network, "network")])
+def test_a_proven_engine_takes_one_sentence(tmp_path, builder, engine):
+    builder(tmp_path / "m.onnx", np.random.default_rng(0), 3)
+    (sentence,) = Gauge(load(tmp_path / "m.onnx", 3), make_metric(3)).explanation
+    assert sentence.startswith(f"The {engine} engine (proven)")
+
+
+def _stump(graph, tensor):
+    nodes = {"treeids": [0] * 3, "nodeids": [0, 1, 2], "featureids": [0] * 3, "values": [0.1, 0.0, 0.0]}
+    nodes |= {"modes": ["BRANCH_LEQ", "LEAF", "LEAF"], "truenodeids": [1, 0, 0], "falsenodeids": [2, 0, 0]}
+    leaves = {"treeids": [0, 0], "nodeids": [1, 2], "ids": [0, 0], "weights": [-1.0, 1.0]}
+    attributes = {f"nodes_{key}": it for key, it in nodes.items()} | {f"target_{key}": it for key, it in leaves.items()}
+    return graph.op("Sigmoid", graph.op("TreeEnsembleRegressor", tensor, n_targets=1, **attributes))
+
+
+def _machine(graph, tensor):
+    vectors = {"support_vectors": [1.0, 0.0, -1.0, 0.0], "vectors_per_class": [1, 1], "coefficients": [1.0, -1.0]}
+    options = {"kernel_type": "RBF", "kernel_params": [0.5, 0.0, 3.0], "rho": [0.1], "classlabels_ints": [0, 1]}
+    return graph.op("SVMClassifier", tensor, results=2, **vectors, **options)[0]
+
+
+@pytest.mark.parametrize(
+    ("kind", "core", "engine"),
+    [
+        ("linear", lambda graph, tensor: graph.dense(tensor, [1, 1], 0), "newton"),
+        ("trees", _stump, "search"),
+        ("kernel", _machine, "search"),
+        (
+            "network",
+            lambda graph, tensor: graph.dense(graph.op("Tanh", graph.dense(tensor, np.eye(2), 0)), [1, 1], 0),
+            "newton",
+        ),
+    ],
+)
+def test_a_nearly_readable_model_hears_from_its_own_engine_alone(tmp_path, kind, core, engine):
+    graph = Builder()
+    path = graph.save(tmp_path / "m.onnx", output=core(graph, graph.op("Atan", graph.input("X", 2))))
+    gauge = Gauge(load(path, 2), make_metric(2))
+    obstacle, *between, chosen = gauge.explanation
+    assert obstacle.startswith(f"The {kind} engine cannot be used")
+    assert "Atan" in obstacle
+    assert [it.split(":")[0] for it in between] == ["The newton engine was passed over"] * (kind == "trees")
+    assert chosen.startswith(f"The {engine} engine (estimated)")
+
+
+def test_trees_over_frozen_features_do_not_make_a_model_a_forest(tmp_path):
+    graph = Builder()
+    both = graph.op("Concat", graph.op("Atan", graph.input("x0")), _stump(graph, graph.input("x1")), axis=1)
+    gauge = Gauge(load(graph.save(tmp_path / "m.onnx", y=graph.dense(both, [1, 1], 0)), 2), make_metric(2, frozen=[1]))
+    assert gauge.explanation[0].startswith("The linear engine cannot be used: its Atan")
+
+
+def _spoil(monkeypatch, change):
+    measure = Linear.measure
+    monkeypatch.setattr(Linear, "measure", lambda *given, **options: change(measure(*given, **options)))
+
+
+@pytest.mark.parametrize(
+    ("change", "reason"),
+    [
+        (lambda found: replace(found, side=-found.side), "does not decide as onnxruntime does"),
+        (lambda found: replace(found, distance=found.distance * 1.05), "flips a decision nearer"),
+        (lambda found: found.side[10**9], "IndexError"),
+    ],
+)
+def test_an_engine_that_is_wrong_is_left_and_named(line, monkeypatch, change, reason):
+    _spoil(monkeypatch, change)
+    gauge = Gauge(line, make_metric(2))
+    assert gauge.engine != "linear"
+    assert gauge.explanation[0].startswith("The linear engine cannot be used")
+    assert reason in gauge.explanation[0]
+    assert gauge.measure(Features(np.zeros((1, 2)))).distance == pytest.approx([0.2], rel=0.01)
+
+
+def test_an_engine_that_is_wrong_is_refused_if_asked_for_by_name(line, monkeypatch):
+    _spoil(monkeypatch, lambda found: replace(found, distance=found.distance + 0.02))
+    with pytest.raises(InputError, match=r"line\.onnx: model\.engine is linear.*flips a decision nearer.*auto"):
+        Gauge(line, make_metric(2), "linear")
