@@ -95,6 +95,11 @@ def test_a_header_gives_an_attribute_to_all_rows_or_to_each(values, expected):
     assert "".join(row["groups"].get("sex", "-") for row in rows) == expected
 
 
+def test_an_overlong_id_or_header_is_not_repeated_for_every_row():
+    message = request({"id": "x" * 600, "instances": ROWS[:2]}, metadata={"sex": ["F" * 600]})
+    assert [(row["id"], row["groups"]) for row in entries([message], id_from="body")] == [("c#0", {}), ("c#1", {})]
+
+
 def test_headers_give_neither_labels_nor_ids_and_yield_to_the_body():
     row = calls.named(ROWS)[0] | {"Sex": "M"}
     (found,) = entries([request({"instances": [row]}, metadata={"sex": ["F"], "label": ["1"], "id": ["x"]})])

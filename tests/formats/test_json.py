@@ -5,11 +5,13 @@ from dataclasses import replace
 
 import pytest
 
-from tests.formats.samples import LAYOUT, as_lines, column, plain, read, record, records
+from tests.formats.samples import LAYOUT, WRITERS, as_lines, column, nested, plain, read, record, records
 from wdf_monitor.batch import MAX_RECORD_BYTES
 from wdf_monitor.errors import InputError
 from wdf_monitor.formats import decode, from_objects, key_of
-from wdf_monitor.formats.assembly import Origin
+from wdf_monitor.formats.assembly import Origin, Rejections
+from wdf_monitor.formats.json_records import from_texts
+from wdf_monitor.formats.json_structs import plan_for
 from wdf_monitor.formats.splitting import split_document
 
 
@@ -149,3 +151,36 @@ def test_an_array_splits_alike_wherever_its_blocks_end():
 def test_a_cut_array_is_refused_before_its_first_batch():
     with pytest.raises(InputError, match="cut short"):
         next(decode(json.dumps(records(9000)).encode()[:-9], LAYOUT))
+
+
+def _vary(row, pick):
+    """The record with one thing about it out of the ordinary."""
+    inner = row.get("features")
+    place = inner if isinstance(inner, dict) and pick.random() < 0.5 else row
+    name = pick.choice(["age", "AGE", "job", "income", "sex", "label", "id", "note", "features"])
+    match pick.randrange(4):
+        case 0:
+            place.pop(name, None)
+        case 1:
+            return {key: value for key, value in row.items() if key != "features"} | {name: 7}
+        case _:
+            place[name] = pick.choice([None, 5, "M", [], {}, [1, "a", 2], {"age": 1}])
+    return row
+
+
+@pytest.mark.parametrize("seed", range(60))
+def test_decoders_made_for_a_stream_read_as_the_general_way_does(seed):
+    pick = random.Random(seed)
+    rows = records(40) if seed % 3 == 0 else nested(records(40), as_list=seed % 3 == 1)
+    habit = pick.random()  # half of the streams differ in one way throughout, so that the decoder is made for it
+    rows = [_vary(row, random.Random(habit)) if habit < 0.5 else row for row in rows]
+    rows = [_vary(row, pick) if pick.random() < 0.4 else row for row in rows]
+    found = from_texts([json.dumps(row).encode() for row in rows], LAYOUT, Rejections(Origin(), "record", range(40)))
+    assert plain([found]) == plain([from_objects(rows, LAYOUT)])
+
+
+@pytest.mark.parametrize("name", ["lines", "lines_nested", "lines_list"])
+def test_usual_records_and_late_labels_take_the_fast_way(name):
+    texts = WRITERS[name]([row for n in range(8) for row in (record(n), {"id": n, "label": 1})]).splitlines()
+    plan = plan_for(LAYOUT, texts)
+    assert all(plan.decode(text) for text in texts)

@@ -29,8 +29,8 @@ def spell(value: Any) -> str:
 def spell_ids(values: Column) -> list[bytes]:
     """Each id in its one spelling, empty where there is none. The commonest forms skip the general rule."""
     return [
-        value.strip().encode()
-        if type(value) is str and len(value.strip()) > _LONGEST_BLANK and "." not in value and "," not in value
+        text.encode()
+        if type(value) is str and len(text := value.strip()) > _LONGEST_BLANK and "." not in value and "," not in value
         else (str(value) if type(value) is int else spell(value)).encode()
         for value in values
     ]

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Sequence
 from functools import lru_cache
 from operator import itemgetter
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -16,6 +16,12 @@ from wdf_monitor.formats.cells import ABSENT, Column, to_numbers
 Slots = list[Any]
 
 
+class Outer(NamedTuple):
+    """The second slot of a name: its value at the top level, when it stands under `features` as well."""
+
+    name: str
+
+
 class Shape:
     """The slots of a row. A batch is one flat list of such rows, which is far cheaper than a list for each field.
 
@@ -23,14 +29,15 @@ class Shape:
     model `"features": {"sex": 1}` and the monitor `"sex": "F"`. Slots follow `order`, which may name other fields too.
     """
 
-    def __init__(self, layout: Layout, order: Sequence[str] = ()) -> None:
+    def __init__(self, layout: Layout, order: Sequence[str | Outer] = ()) -> None:
         self.layout = layout
         self.wanted = names.all_fields(layout)
-        self.slots = {name: slot for slot, name in enumerate(dict.fromkeys((*order, *self.wanted)))}
         self._others = names.other_fields(layout)
-        shared = [name for name in self._others if name in layout.features]
-        self._outer = {name: slot for slot, name in enumerate(shared, len(self.slots))}
-        self.width = len(self.slots) + len(shared)
+        shared = [Outer(name) for name in self._others if name in layout.features]
+        places: dict[str | Outer, None] = dict.fromkeys([*order, *self.wanted, *shared])
+        self.slots = {place: slot for slot, place in enumerate(places) if isinstance(place, str)}
+        self._outer = {place.name: slot for slot, place in enumerate(places) if isinstance(place, Outer)}
+        self.width = len(places)
         self.blank = (ABSENT,) * self.width
 
         numeric = [self.slots[name] for name in names.numeric_features(layout)]
@@ -92,7 +99,9 @@ class Shape:
         if name not in self._outer:
             return values
         outer = flat[self._outer[name] :: self.width]
-        return [inner if value is ABSENT else value for inner, value in zip(values, outer, strict=True)]
+        if outer.count(ABSENT) == len(outer):
+            return values
+        return [inner if top is ABSENT or top is None else top for inner, top in zip(values, outer, strict=True)]
 
     def batch(self, flat: Slots, rejections: Rejections) -> Batch:
         """Build the batch of these rows, using the list up."""

@@ -101,6 +101,8 @@ def _all_alike(values: Column) -> Floats | None:
             if len(moments) == len(values):
                 return np.array([(moment - epoch).total_seconds() for moment in moments])
         return None
+    if values[0] != values[0]:
+        return None
     numbers = to_numbers(values)
     low, high = numbers.min(), numbers.max()
     for unit in _UNITS:
@@ -115,11 +117,12 @@ def _one(value: Any) -> float:
 
 def to_times(values: Column) -> tuple[Floats, str]:
     """Epoch seconds, NaN for none and NOT_A_NUMBER for a bad one, with what is wrong with the first bad one."""
+    if values and (alike := _all_alike(values)) is not None:
+        return alike, ""
     stamped = [row for row, value in enumerate(values) if value == value]  # late labels often have no time
     times, problem = np.full(len(values), np.nan), ""
-    whole = len(stamped) == len(values)
-    if stamped and (alike := _all_alike(values if whole else [values[row] for row in stamped])) is not None:
-        times[slice(None) if whole else stamped] = alike
+    if 0 < len(stamped) < len(values) and (alike := _all_alike([values[row] for row in stamped])) is not None:
+        times[stamped] = alike
         return times, problem
     for row in stamped:
         try:

@@ -85,7 +85,7 @@ class Answers:
         if len(positions) == len(self._positions) and set(positions) == set(self._positions.values()):
             by_position = dict(zip(positions, outputs.values(), strict=True))
             return self._of_scores([by_position[position] for position in self._positions.values()])
-        if outer and any(isinstance(value, dict) for value in outputs.values()):
+        if outer and any(isinstance(value, dict | list) for value in outputs.values()):
             return None
         named = [(folded(name), value) for name, value in outputs.items()]
         scores = [(name, value) for name, value in named if _SCORE.search(name)]

@@ -6,11 +6,12 @@ from typing import Any
 from wdf_monitor.batch import Layout
 from wdf_monitor.formats.identifiers import of_row, spell
 from wdf_monitor.formats.servers.inputs import Record, folded
+from wdf_monitor.formats.servers.limits import is_short
 
 
 def row_ids(id: Any, count: int) -> list[str]:
     """A call of one row gives it its id. The rows of a batch are ID#0, ID#1 and so on."""
-    name = "" if isinstance(id, list | dict) else spell(id)
+    name = spell(id) if is_short(id) else ""
     return [name] if count == 1 else [of_row(name, row) for row in range(count)]
 
 
@@ -19,7 +20,7 @@ def header_values(value: Any, count: int) -> list[Any]:
     values = value if isinstance(value, list) else [value]
     if count > 1 and len(values) == 1 and isinstance(values[0], str):
         values = values[0].split(",", count)
-    return values if len(values) in (1, count) else []
+    return values if len(values) in (1, count) and all(map(is_short, values)) else []
 
 
 def header_fields(layout: Layout) -> dict[str, str]:

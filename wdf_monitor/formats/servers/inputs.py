@@ -26,6 +26,7 @@ class Inputs:
         self.width = len(layout.features)
         self._features = frozenset(map(fold, layout.features))
         self._named = frozenset(map(fold, (*names.all_fields(layout), id_column)))
+        self._kept = self._named | {names.NESTED}
 
     def _has_feature_names(self, row: Record) -> bool:
         return not self._features.isdisjoint(map(folded, row))
@@ -40,20 +41,26 @@ class Inputs:
             raise too_large(len(value))
         if value and not isinstance(value[0], list | dict) and (len(value) == self.width or not self.width):
             return [value]
-        if value and all(map(self._is_frame, value)):
-            rows: list[Any] = []
-            for frame in value:
-                rows += by_name(frame)
-                if len(rows) > MAX_ROWS:
-                    raise too_large(len(rows))
-            return rows
-        return value
+        if not value or not all(map(self._is_frame, value)):
+            return value
+        if (count := sum(len(next(iter(frame.values()))) for frame in value)) > MAX_ROWS:
+            raise too_large(count)
+        return [row for frame in value for row in by_name(frame)]
 
     def _is_frame(self, row: Any) -> bool:
         """KServe's own runtimes take an instance that is a data frame: a list of values for each feature."""
-        return isinstance(row, dict) and all(type(v) is list for v in row.values()) and self._has_feature_names(row)
+        if not isinstance(row, dict) or not all(type(cells) is list for cells in row.values()):
+            return False
+        return len(set(map(len, row.values()))) == 1 and self._has_feature_names(row)
 
     def record(self, row: Any) -> Record:
+        """Without the keys that mean nothing here, of which there could be megabytes."""
+        record = self._record(row)
+        if not self.width or (len(record) == 1 and names.NESTED in record):
+            return record
+        return {name: cell for name, cell in record.items() if folded(name) in self._kept}
+
+    def _record(self, row: Any) -> Record:
         while isinstance(row, dict) and len(row) == 1 and (key := next(iter(row))) in _WRAPPERS:
             if key in self._features:
                 break

@@ -10,10 +10,16 @@ from wdf_monitor.formats.json_text import Fault, parse, refusal
 MAX_ROWS = 100_000
 MAX_VALUES = 1_000_000
 
+_LONGEST_REPEATED = 512
 _OBJECT_COST = 4  # in memory, against a number or a list
 _SHAPE = re.compile(rb'"shape":\[(\d{1,18})(?:,(\d{1,18}))?')
 _ROWS = re.compile(rb'"(?:instances|inputs|predictions|outputs)":(?:\{"[^"]{0,256}":)?\[(.)')
 _FRAME = re.compile(rb'"[^"]{0,256}":\[([^]]*+)\],"[^"]{0,256}":\[')  # an object of several lists
+
+
+def is_short(value: Any) -> bool:
+    """Whether a value may be repeated for every row of a call without that taking much memory or time."""
+    return len(value) <= _LONGEST_REPEATED if isinstance(value, str) else not isinstance(value, list | dict)
 
 
 class PayloadError(InputError):

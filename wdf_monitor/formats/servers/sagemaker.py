@@ -8,11 +8,12 @@ from functools import lru_cache
 from typing import Any
 
 from wdf_monitor.batch import Layout
+from wdf_monitor.formats.cells import to_text
 from wdf_monitor.formats.json_text import Fault, parse_object
 from wdf_monitor.formats.servers import context
 from wdf_monitor.formats.servers.answers import Answers
 from wdf_monitor.formats.servers.inputs import Inputs, Record, folded
-from wdf_monitor.formats.servers.limits import MAX_ROWS, PayloadError, parse_payload, too_large
+from wdf_monitor.formats.servers.limits import MAX_ROWS, PayloadError, is_short, parse_payload, too_large
 
 #: A record with one of these keys is SageMaker's.
 KEYS = ("captureData", "groundTruthData")
@@ -40,7 +41,7 @@ def _payload(side: Any) -> tuple[list[Any], bool]:
     if not isinstance(data, str):
         return [data], False
     try:
-        if str(side.get("encoding")).upper() == "BASE64":
+        if to_text(side.get("encoding")).upper() == "BASE64":
             data = base64.b64decode(data).decode()
         text = data.removeprefix("\ufeff").strip()
         lines = [line for line in text.split("\n", 2 * MAX_ROWS) if line.strip()]
@@ -119,7 +120,7 @@ class _Reader:
         if len(labels) > MAX_ROWS:
             raise too_large(len(labels))
         name = self._layout.label or "label"
-        return [dict(label) if isinstance(label, dict) else {name: label} for label in labels or [None]]
+        return [label if isinstance(label, dict) else {name: label} for label in labels or [None]]
 
     def read(self, line: dict[str, Any], room: int) -> tuple[list[Record], Fault | None]:
         about, fault = _object(line.get("eventMetadata")), None
@@ -130,10 +131,11 @@ class _Reader:
         if len(records) > room:
             records, fault = [{} for _ in range(room)], too_large(room).fault
         ids = context.row_ids(about.get("inferenceId") or about.get("eventId"), len(records))
+        is_time = is_short(about.get("inferenceTime"))
         for record, id in zip(records, ids, strict=True):
             context.put(record, self._layout.id, id)
             if "inferenceTime" in about:
-                context.put(record, self._layout.timestamp, about["inferenceTime"])
+                context.put(record, self._layout.timestamp, about["inferenceTime"] if is_time else "unreadable")
         if attributes := _custom_attributes(about.get("customAttributes")):
             every = {folded(name): name for name in attributes}
             context.add_headers(records, attributes, every if self._layout is PLAIN_NAMES else self._header_fields)

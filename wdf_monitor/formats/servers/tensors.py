@@ -10,7 +10,8 @@ from typing import Any
 
 import numpy as np
 
-from wdf_monitor.formats.servers.limits import MAX_ROWS, MAX_VALUES, PayloadError, parse_payload, too_large
+from wdf_monitor.formats.cells import to_text
+from wdf_monitor.formats.servers.limits import MAX_ROWS, MAX_VALUES, PayloadError, is_short, parse_payload, too_large
 
 _MOST_DIMENSIONS = 8
 _DTYPES = {
@@ -108,7 +109,7 @@ def are_tensors(entries: Any) -> bool:
     return (
         isinstance(entries, list)
         and bool(entries)
-        and all(isinstance(entry, dict) and "shape" in entry and "name" in entry for entry in entries)
+        and all(isinstance(entry, dict) and "shape" in entry and type(entry.get("name")) is str for entry in entries)
     )
 
 
@@ -121,7 +122,7 @@ def from_json(entries: list[dict[str, Any]], binary: bytes) -> list[Tensor]:
     room = MAX_VALUES
     start = len(binary) - sum(filter(None, sizes))  # counted from the end, as a line break may follow the JSON
     for entry, size in zip(entries, sizes, strict=True):
-        shape, datatype = checked_shape(entry["shape"]), str(entry.get("datatype")).upper()
+        shape, datatype = checked_shape(entry["shape"]), to_text(entry.get("datatype")).upper()
         if not tensors and (start < 0 or binary[:start].strip()):
             rows = min(shape[0] if shape else 1, len(binary))
             raise PayloadError("the bytes after the JSON do not fit binary_data_size; correct the client", rows)
@@ -132,7 +133,7 @@ def from_json(entries: list[dict[str, Any]], binary: bytes) -> list[Tensor]:
         else:
             values, start = from_raw(binary[start : start + size], datatype, shape, room), start + size
         room -= len(values)
-        tensors.append(Tensor(str(entry["name"]), shape, values))
+        tensors.append(Tensor(entry["name"], shape, values))
     return tensors
 
 
@@ -153,7 +154,7 @@ def parse_with_binary(body: bytes) -> tuple[Any, bytes]:
 def by_name(columns: dict[str, list[Any]]) -> list[dict[str, Any]]:
     """Columns to rows. A column of one value among longer ones holds for every row."""
     count = max(map(len, columns.values()), default=0)
-    if any(len(values) not in (1, count) for values in columns.values()):
+    if any(len(values) != count and (len(values) != 1 or not is_short(values[0])) for values in columns.values()):
         raise PayloadError("the call's columns differ in their number of rows; correct the client", count)
     if count > MAX_ROWS or count * len(columns) > MAX_VALUES:
         raise too_large(count)
