@@ -73,7 +73,7 @@ class HttpReceiver:
             return
         size = len(message.body) + sum(map(len, message.headers.values()))
         if not inbox.put(Delivery(self.name, size, partial(read_event, message, self._config))):
-            inbox.drop(self.name, count_event_rows(message))
+            inbox.drop(self.name, count_event_rows(message, self._config))
 
     def _authorise(self, request: Request) -> None:
         if self._token is None:
