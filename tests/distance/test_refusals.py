@@ -81,3 +81,11 @@ def test_a_small_favourable_region_is_not_taken_for_none(tmp_path, clue):
         rows[1001] = 7, -5, 6, 9
     gauge = Gauge(load(path, 4), make_metric(4), "search", Features(rows))
     assert gauge.measure(Features(np.array([[8.2, -5, 6, 9]]))).distance == pytest.approx([0.2], rel=0.01)
+
+
+def test_without_reference_rows_the_graphs_own_scaling_shows_where_to_look(tmp_path):
+    graph = Builder()
+    scaled = graph.op("Scaler", graph.input("X", 3), offset=[2020.0, 5e4, 700.0], scale=[0.2, 1e-4, 0.02])
+    path = graph.save(tmp_path / "m.onnx", y=graph.op("Less", graph.dense(graph.op("Abs", scaled), [1] * 3, 0), 1.0))
+    gauge = Gauge(load(path, 3), make_metric(3, scale=[5, 1e4, 50]), "search")
+    assert gauge.measure(Features(np.array([[2026, 5e4, 700]]))).distance == pytest.approx([0.2], rel=0.01)

@@ -8,6 +8,7 @@ from wdf_monitor.arrays import Array
 from wdf_monitor.distance.metric import Metric
 from wdf_monitor.model import Features, Model
 from wdf_monitor.model.classifier import Answer
+from wdf_monitor.model.columns import Traced
 
 _PROBES = 256
 _PAIRS = 32
@@ -19,10 +20,25 @@ def joined(*parts: Features) -> Features:
     return Features(np.concatenate([part.numbers for part in parts]), tuple(map(np.concatenate, text)))
 
 
+def _made_up_rows(model: Model) -> Features:
+    """Every second row is one that the graph's own scaling brings near 0, which is where its training rows lay."""
+    rows, random = model.signature.made_up_rows(_PROBES), np.random.default_rng(0)
+    tensors = (name for node in model.layout.nodes for name in node.reads if name in model.layout.graph.varying)
+    columns = (column for name in tensors for column in model.columns[name])
+    traced = sorted((it for it in columns if isinstance(it, Traced)), key=lambda it: len(it.steps))
+    numbers = rows.numbers.copy()
+    for feature, column in {it.feature: it for it in traced}.items():
+        at_0, at_1000 = column.apply(np.array([0.0, 1000.0])).tolist()
+        if 0 < abs(at_1000 - at_0) < np.inf:
+            scaled = random.normal(size=_PROBES // 2) * np.linspace(0, 1.5, _PROBES // 2)
+            numbers[1::2, feature] = (scaled - at_0) * 1000 / (at_1000 - at_0)
+    return replace(rows, numbers=model.signature.representable(numbers))
+
+
 def probe_rows(model: Model, metric: Metric, sample: Features | None) -> Features:
     """Rows that the model can score: some of the sample's, or made-up ones, and copies of them moved near and far."""
     if sample is None or not len(sample):
-        sample = model.signature.made_up_rows(_PROBES)
+        sample = _made_up_rows(model)
     chosen = np.linspace(0, len(sample) - 1, _PROBES).astype(np.intp)
     _, one_of_each = np.unique(model.decide(sample), return_index=True)  # one decision may be rare
     chosen[: len(one_of_each)] = one_of_each
