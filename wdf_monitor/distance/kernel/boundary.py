@@ -1,0 +1,99 @@
+"""One duel's boundary, in the coordinates that the compiled search works in."""
+
+import math
+
+import numpy as np
+from scipy.spatial.distance import cdist
+
+from wdf_monitor.arrays import Array
+from wdf_monitor.distance.kernel.boxes import LEAST_NORM
+from wdf_monitor.distance.kernel.expansion import Geometry, Terms
+from wdf_monitor.distance.kernel.search import search_rows
+from wdf_monitor.distance.metric import Metric
+from wdf_monitor.model.graph import UnreadableError
+from wdf_monitor.model.operand import COMPOUND, SINGLE
+from wdf_monitor.model.svm import Duel
+
+#: A row's budget for one duel, up to `_FULL_WIDTH` movable features. It shrinks as the cost of each grows past that.
+_BOXES, _EXPANSIONS, _FULL_WIDTH = 1000, 48, 8
+_MOST_FEATURES = 1024
+#: The norm takes time in the square of the number of vectors, so more than this many are bounded in parts.
+_PART, _SLAB = 16384, 64
+
+
+class Space:
+    """The kernel's input, scaled so that the kernel is exp(-|x - y|^2 / 2) and turned so that what moves is first."""
+
+    def __init__(self, slope: Array, gamma: float, metric: Metric, whole: Array) -> None:
+        if len(slope) > _MOST_FEATURES:
+            raise UnreadableError(f"it has more than {_MOST_FEATURES} movable features")
+        self.scale = math.sqrt(2 * gamma)
+        self._moving = slope.any(axis=0)
+        self._turn, motion = np.linalg.qr(self.scale * (slope.T * metric.units)[self._moving], mode="complete")
+        motion = np.ascontiguousarray(motion[: len(slope)])
+        norm, share = float(max(metric.norm, LEAST_NORM)), min(1.0, (_FULL_WIDTH / len(slope)) ** 2)
+        self.geometry = Geometry(
+            motion=motion,
+            gram=motion.T @ motion,
+            stretch=float(np.linalg.norm(motion, 2)),
+            roundness=len(slope) ** max(0.0, 0.5 - 1 / norm),
+            lattice=np.where(whole, 1 / metric.units, 0.0),
+            norm=norm,
+            limit=float(metric.max_distance),
+            boxes=math.ceil(share * _BOXES),
+            expansions=math.ceil(share * _EXPANSIONS),
+        )
+
+    def place(self, points: Array) -> Array:
+        turned = np.einsum("ri,ij->rj", points[:, self._moving], self._turn)  # a matrix product depends on the batch
+        return np.ascontiguousarray(self.scale * np.hstack([turned, points[:, ~self._moving]]))
+
+
+class Boundary:
+    """`values` and `error` are those of `Operand.evaluate`, and `present` says which movable features can move."""
+
+    def __init__(self, duel: Duel, space: Space) -> None:
+        self._space = space
+        vectors = space.place(duel.vectors)
+        # onnxruntime rounds a difference, its square, their sum and the product with gamma; then an exponential, to
+        # 2 units in the last place, and its product with the weight. The spare unit covers our own arithmetic.
+        self._terms = Terms(
+            vectors=np.ascontiguousarray(vectors.T),
+            weights=np.ascontiguousarray(duel.weights),
+            norm=_hilbert_norm(vectors, duel.weights),
+            low=float(duel.low),
+            high=float(duel.high),
+            exponent_rounding=COMPOUND * (vectors.shape[1] + 4) * SINGLE,
+            term_rounding=COMPOUND * (6 * SINGLE + duel.rounding),
+        )
+
+    def bound(self, values: Array, error: Array, present: Array) -> tuple[Array, Array, Array]:
+        """Each row's side (see `Found`), a distance within which it surely keeps it, and whether its budget ended."""
+        return self._search(values, error, present, np.zeros(len(values)))[:3]
+
+    def cross(self, values: Array, error: Array, present: Array, sides: Array) -> Array:
+        """The shortest step found that surely takes each row off this side; NaN if there is none."""
+        return self._search(values, error, present, sides.astype(np.float64))[3]
+
+    def _search(self, values: Array, error: Array, present: Array, leaving: Array) -> tuple[Array, Array, Array, Array]:
+        points = self._space.place(np.where(np.isfinite(error)[:, None], values, 0.0))
+        # In these coordinates the sum changes no faster than its norm.
+        noise = self._terms.norm * self._space.scale * error
+        sides, bounds = np.zeros(len(points), np.int8), np.zeros(len(points))
+        cut_short, steps = np.ones(len(points), bool), np.full(present.shape, np.nan)
+        rows = points, noise, np.ascontiguousarray(present), leaving
+        search_rows(self._terms, self._space.geometry, *rows, sides, bounds, cut_short, steps)
+        return sides, bounds, cut_short, steps
+
+
+def _hilbert_norm(vectors: Array, weights: Array) -> float:
+    """At least the sum's norm in the kernel's reproducing Hilbert space, where opposite weights nearby cancel."""
+    parts, norm = math.ceil(len(weights) / _PART), 0.0
+    for part in range(parts):
+        points, own = vectors[part::parts], weights[part::parts]
+        square = 1e-11 * np.abs(own).sum() ** 2  # more than rounding can take off
+        for start in range(0, len(own), _SLAB):
+            slab = slice(start, start + _SLAB)
+            square += own[slab] @ np.exp(-cdist(points[slab], points, "sqeuclidean") / 2) @ own
+        norm += math.sqrt(square)
+    return max(norm, 1e-30)

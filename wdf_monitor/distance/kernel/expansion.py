@@ -1,0 +1,156 @@
+"""A quadratic model of a sum of Gaussians around a point, and a bound on what it leaves out.
+
+Let the margin be m(v) = offset + sum of a exp(-|z - v|^2 / 2), for a move v from the point and vectors z. Then
+
+    exp(|v|^2 / 2) m(v) = offset exp(|v|^2 / 2) + sum of a exp(-|z|^2 / 2) exp(z . v)
+
+has the margin's sign, and it is this that is expanded. The last sum is a power series of terms T_k(v) / k!, where the
+|T_k|^2 / k! add up to at most the squared Hilbert norm. By Cauchy and Schwarz, the terms past the quadratic one are
+at most that norm times the root of the sum over k > 2 of |v|^2k / k!, which is below |v|^6 exp(|v|^2) / 6.
+
+An expansion is kept as one array: the Hessian's rows, then the gradient, the centre, and a row that holds the value.
+Steps, not moves, are its variables.
+"""
+
+import math
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+
+from wdf_monitor.arrays import Array
+from wdf_monitor.distance.compiling import compiled
+
+GRADIENT, CENTRE, VALUE = -3, -2, -1
+#: A term that can never be larger than this share of its weight is counted as rounding.
+_NEGLIGIBLE_EXPONENT = 24.0
+_NEGLIGIBLE = math.exp(-_NEGLIGIBLE_EXPONENT)
+
+
+class Terms(NamedTuple):
+    """A `Duel` in the coordinates of a `Space`, with `vectors` as [coordinates, terms]."""
+
+    vectors: Array
+    weights: Array
+    norm: float
+    low: float
+    high: float
+    exponent_rounding: float
+    term_rounding: float
+
+
+class Geometry(NamedTuple):
+    #: The move, in the leading coordinates, is `motion @ step`. Its squared length is `step @ gram @ step`.
+    motion: Array
+    gram: Array
+    #: A move is at most `stretch` times its step in norm 2, and that at most `roundness` times the step's length.
+    stretch: float
+    roundness: float
+    #: One whole unit of each feature as a step, or 0 if it moves freely.
+    lattice: Array
+    norm: float
+    limit: float
+    boxes: int
+    expansions: int
+
+
+class Margin(NamedTuple):
+    """One row's view of a sum. The first `kept` terms matter, with the row at the origin; the rest is room."""
+
+    vectors: Array
+    weights: Array
+    kept: int
+    norm: float
+    offset: float
+
+
+@compiled
+def gather(terms: Terms, point: Array, vectors: Array, weights: Array) -> tuple[int, float, float]:
+    """Folds the coordinates that do not move into the weights, and centres the others on the point.
+
+    Returns the number of terms kept, a bound on their norm, and a bound on onnxruntime's rounding wherever it moves.
+    """
+    moving, total = len(vectors), len(weights)
+    for term in range(total):
+        weights[term] = 0.0
+    for axis in range(moving, len(point)):
+        for term in range(total):
+            weights[term] += 0.5 * (terms.vectors[axis, term] - point[axis]) ** 2
+    count, kept, dropped, error = 0, 0.0, 0.0, 1e-30
+    for term in range(total):
+        exponent, size = weights[term], abs(terms.weights[term])
+        if exponent > _NEGLIGIBLE_EXPONENT:
+            dropped += size * _NEGLIGIBLE
+            continue
+        factor = math.exp(-exponent) if exponent > 0 else 1.0
+        # An error of a share of the exponent q changes the term by that share of q exp(-q), which peaks at q = 1.
+        peak = exponent * factor if exponent > 1 else 1 / math.e
+        error += size * (terms.exponent_rounding * peak + terms.term_rounding * factor)
+        kept += size * factor
+        weights[count] = terms.weights[term] * factor
+        for axis in range(moving):
+            vectors[axis, count] = terms.vectors[axis, term] - point[axis]
+        count += 1
+    return count, min(terms.norm + dropped, kept) + 1e-30, error + 2 * dropped
+
+
+@partial(compiled, fastmath={"reassoc", "contract"})
+def expand(margin: Margin, geometry: Geometry, room: Array, expansion: Array) -> None:
+    """Fills in the expansion around its centre. `room` is [movable features + 2, terms]."""
+    motion, count, width = geometry.motion, margin.kept, len(geometry.gram)
+    weights, weighted = room[width], room[width + 1]
+    for row in range(width + 1):
+        for term in range(count):
+            room[row, term] = 0.0
+    for axis in range(len(motion)):
+        move = 0.0
+        for feature in range(width):
+            move += motion[axis, feature] * expansion[CENTRE, feature]
+        for term in range(count):
+            weighted[term] = margin.vectors[axis, term] - move
+            weights[term] -= 0.5 * weighted[term] * weighted[term]
+        for feature in range(width):
+            gain = motion[axis, feature]
+            if gain:
+                for term in range(count):
+                    room[feature, term] += gain * weighted[term]
+    value = margin.offset
+    for term in range(count):
+        weights[term] = margin.weights[term] * math.exp(weights[term])
+        value += weights[term]
+    expansion[VALUE, 0] = value
+    for feature in range(width):
+        total = 0.0
+        for term in range(count):
+            weighted[term] = weights[term] * room[feature, term]
+            total += weighted[term]
+        expansion[GRADIENT, feature] = total
+        for other in range(feature + 1):
+            total = margin.offset * geometry.gram[feature, other]
+            for term in range(count):
+                total += weighted[term] * room[other, term]
+            expansion[feature, other] = expansion[other, feature] = total
+
+
+@compiled
+def remainder(norm: float, offset: float, square: float) -> float:
+    """The most that an expansion can be off by, after a move of this squared length."""
+    move = math.sqrt(max(square, 0.0))
+    return math.exp(square / 2) * move**3 * (norm / math.sqrt(6.0) + abs(offset) * move / 8)
+
+
+@compiled
+def tangent(expansion: Array, gram: Array, step: Array, slope: Array) -> tuple[float, float]:
+    """The quadratic's value at a step, and the squared move to there from its centre. Its gradient goes in `slope`."""
+    value, square = expansion[VALUE, 0], 0.0
+    for feature in range(len(step)):
+        bend = moved = 0.0
+        for other in range(len(step)):
+            away = step[other] - expansion[CENTRE, other]
+            bend += expansion[feature, other] * away
+            moved += gram[feature, other] * away
+        away = step[feature] - expansion[CENTRE, feature]
+        slope[feature] = expansion[GRADIENT, feature] + bend
+        value += away * (expansion[GRADIENT, feature] + bend / 2)
+        square += away * moved
+    return value, square
