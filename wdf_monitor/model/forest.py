@@ -8,6 +8,7 @@ import numpy as np
 from wdf_monitor.arrays import Array
 from wdf_monitor.model.graph import Node, UnreadableError
 from wdf_monitor.model.layout import Layout, rounding_unit
+from wdf_monitor.model.membership import read_sets
 
 TREE_OPERATORS = frozenset({"TreeEnsembleClassifier", "TreeEnsembleRegressor", "TreeEnsemble"})
 #: In the order in which `TreeEnsemble` numbers them.
@@ -16,6 +17,7 @@ _AGGREGATES = ("AVERAGE", "SUM", "MIN", "MAX")
 _LINKS = ("NONE", "SOFTMAX", "LOGISTIC", "SOFTMAX_ZERO", "PROBIT")
 LEQ, LT, GTE, GT, EQ, NEQ, MEMBER, LEAF = range(len(_MODES))
 _DEEPEST = 10_000
+_UNKNOWN_BRANCH = "its trees have a kind of branch that is not understood"
 
 #: A node tests a column against a threshold and goes on to `yes` or `no`. A missing value passes if `missing` is set.
 NODE = np.dtype(
@@ -72,7 +74,7 @@ def read_forest(layout: Layout, node: Node) -> Forest:
     link = _LINKS[link] if isinstance(link, int) else link
     if aggregate not in ("SUM", "AVERAGE"):
         raise UnreadableError(f"it takes the {aggregate.lower()}imum of its trees, not their sum")
-    nodes, roots, (leaf, score, weight) = (_read_new if node.op == "TreeEnsemble" else _read_old)(node)
+    nodes, roots, (leaf, score, weight) = _read_new(node, dtype) if node.op == "TreeEnsemble" else _read_old(node)
     base, weight = _numbers(node, "base_values").astype(dtype), weight.astype(dtype)
     nodes["threshold"] = nodes["threshold"].astype(dtype)
     if np.isnan(nodes["threshold"][nodes["mode"] != LEAF]).any() or not np.isfinite([*base, weight.sum()]).all():
@@ -95,7 +97,7 @@ def read_forest(layout: Layout, node: Node) -> Forest:
         single=layout.values[node.outputs[-1]].dtype != dtype,
     )
     if node.op == "TreeEnsembleClassifier":
-        always = forest.extremes(given)[0].any(axis=0)
+        always = forest.extremes(given)[0].sum(axis=0) > 0
         if width == 2:
             return _two_classes(forest, node, set(score.tolist()), always, len(base), bool((weight >= 0).all()))
         if not len(base) and not always.all():
@@ -140,7 +142,7 @@ def _read_old(node: Node) -> tuple[Array, Array, tuple[Array, Array, Array]]:
     """The nodes, the roots, and each weight with its leaf and score. A node is named by its tree and a number."""
     modes = node.get("nodes_modes")
     if not set(modes) <= set(_MODES) - {"BRANCH_MEMBER"}:
-        raise UnreadableError("its trees have a kind of branch that is not understood")
+        raise UnreadableError(_UNKNOWN_BRANCH)
     nodes = _branches(node, list(map(_MODES.index, modes)), _numbers(node, "nodes_values"))
     trees = np.array(node.get("nodes_treeids"), np.int64)
     names = (trees << 32) + node.get("nodes_nodeids")
@@ -162,9 +164,11 @@ def _read_old(node: Node) -> tuple[Array, Array, tuple[Array, Array, Array]]:
     return nodes, roots, (find(tree, number), score, _numbers(node, f"{prefix}_weights"))
 
 
-def _read_new(node: Node) -> tuple[Array, Array, tuple[Array, Array, Array]]:
-    """The same for `TreeEnsemble`. Each use of a leaf gets a node, and a set becomes a chain of tests of equality."""
+def _read_new(node: Node, dtype: np.dtype[Any]) -> tuple[Array, Array, tuple[Array, Array, Array]]:
+    """The same for `TreeEnsemble`. Each use of a leaf gets a node, and a set becomes a chain of comparisons."""
     nodes = _branches(node, node.get("nodes_modes"), _numbers(node, "nodes_splits"))
+    if (nodes["mode"] > MEMBER).any():
+        raise UnreadableError(_UNKNOWN_BRANCH)
     targets = np.array([node.get("nodes_truenodeids"), node.get("nodes_falsenodeids")])
     ends = np.array([node.get("nodes_trueleafs"), node.get("nodes_falseleafs")]) != 0
     used, places = targets[ends], len(nodes) + np.arange(ends.sum())
@@ -172,15 +176,15 @@ def _read_new(node: Node) -> tuple[Array, Array, tuple[Array, Array, Array]]:
     nodes["yes"], nodes["no"] = targets
     leaves = np.zeros(len(used), NODE)
     leaves["mode"] = LEAF
-    members = _numbers(node, "membership_values")
-    sets = [part[~np.isnan(part)] for part in np.split(members, np.flatnonzero(np.isnan(members)) + 1)]
     chains, count, tests = [], len(nodes) + len(leaves), np.flatnonzero(nodes["mode"] == MEMBER)
-    if (nodes["mode"] > MEMBER).any() or len(sets) < len(tests) or not all(map(len, sets[: len(tests)])):
-        raise UnreadableError("its trees have an empty set, or a kind of branch that is not understood")
-    for at, values in zip(tests, sets, strict=False):
-        chain = np.repeat(nodes[at], len(values))
-        chain["mode"], chain["threshold"], chain["no"][:-1] = EQ, values, count + np.arange(len(values) - 1)
-        nodes[at], count = chain[0], count + len(values) - 1
+    sets = read_sets(_numbers(node, "membership_values").astype(dtype), len(tests))
+    for at, ends_of_intervals in zip(tests, sets, strict=True):
+        # The intervals rise: a value below the next one is in none, and any other may be up to its end.
+        chain = np.repeat(nodes[at], len(ends_of_intervals))
+        chain["threshold"], chain["no"][:-1] = ends_of_intervals, count + np.arange(len(chain) - 1)
+        chain["mode"][::2], chain["yes"][::2], chain["missing"][::2] = LT, nodes["no"][at], False
+        chain["mode"][1::2] = LEQ
+        nodes[at], count = chain[0], count + len(chain) - 1
         chains.append(chain[1:])
     weights = (places, np.array(node.get("leaf_targetids"))[used], _numbers(node, "leaf_weights")[used])
     return np.concatenate([nodes, leaves, *chains]), np.array(node.get("tree_roots")), weights

@@ -38,7 +38,7 @@ class Splits:
         self._opaque: dict[Opaque, int] = {}
         #: Where each forest's nodes start in the table. Place 0 is spare.
         self.start: dict[int, int] = {}
-        nodes, trees, roots = [], [], []
+        nodes, trees, roots = [], [], list[int]()
         tested: dict[tuple[Column, np.dtype[np.float64]], list[Array]] = {}
         count = 1
         for index, forest in forests.items():
@@ -72,6 +72,12 @@ class Splits:
     @property
     def width(self) -> int:
         return len(self._movable) + len(self._opaque)
+
+    @property
+    def can_move(self) -> bool:
+        """Whether any branch tests a movable feature."""
+        tested = self.table["lane"][self.table["left"] > 0] // 2
+        return bool(np.isin(np.flatnonzero(self._movable), tested).any())
 
     def _test(self, places: Array, column: Column, dtype: np.dtype[np.float64]) -> _Test:
         cast, signature = Step("cast", 0.0, dtype), self._model.signature
@@ -108,7 +114,7 @@ class Splits:
         edge = np.where(~double & (at == first), middle_end, first_end)
         last = np.where(double, free + np.cumsum(double) - 1, last)
         self.table[test.places] = _split(edge, lane, first, last, missing == first, tree)
-        return second
+        return np.asarray(second)
 
 
 def _split(edge: Array, lane: int, left: Array, right: Array, missing_left: Array, tree: Array) -> Array:

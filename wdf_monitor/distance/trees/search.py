@@ -2,7 +2,8 @@
 
 A box is dropped when its nearest point is no nearer than the best so far, or when the best leaf that each tree has
 inside both the box and the ball cannot add up to enough. Otherwise its nearest point is tried, and it is split along
-a face of a leaf that promises more. A *cost* is a length over the radius, to the power of the norm.
+a face of a leaf that promises more. A *gain* is a leaf's value, signed to favour the verdict sought. A *cost* is a
+length over the radius, to the power of the norm.
 """
 
 import math
@@ -11,11 +12,8 @@ from typing import NamedTuple
 import numpy as np
 
 from wdf_monitor.arrays import Array
-from wdf_monitor.distance.compiling import compiled
 from wdf_monitor.distance.trees.goal import Goal
-from wdf_monitor.distance.trees.walk import CAPACITY, Ball, Reach, explore, make_reach, verdict
-
-__all__ = ["Ball", "make_room", "measure"]
+from wdf_monitor.distance.trees.walk import CAPACITY, Ball, Reach, explore, inner, make_reach, outer, verdict
 
 #: An interval of one slot, with the cost of moving the row into it.
 _SIDE = np.dtype([("low", "f8"), ("high", "f8"), ("cost", "f8"), ("slot", "u8")])
@@ -39,6 +37,8 @@ class Room(NamedTuple):
     leaves: Array
     live: Array
     trees: Array
+    #: For each tree of the table, its place in `trees`, or -1.
+    places: Array
     tasks: Array
     box: Array
     #: The box's nearest point, and the best point so far.
@@ -49,10 +49,11 @@ class Room(NamedTuple):
 def make_room(trees: int, slots: int) -> Room:
     sides, leaves, live = np.empty(CAPACITY, _SIDE), np.empty(CAPACITY, _LEAF), np.empty(CAPACITY, np.uint32)
     tasks, box, (point, found) = np.empty(CAPACITY // 16, _TASK), np.empty(slots, _SIDE), np.empty((2, slots))
-    return Room(make_reach(trees, slots), sides, leaves, live, np.empty(trees, _TREE), tasks, box, point, found)
+    states, places = np.empty(trees, _TREE), np.empty(trees, np.int32)
+    return Room(make_reach(trees, slots), sides, leaves, live, states, places, tasks, box, point, found)
 
 
-@compiled
+@inner
 def _beyond(value: float, edge: float, whole: bool) -> float:
     """The nearest value on the other side of an edge."""
     if not whole:
@@ -62,14 +63,16 @@ def _beyond(value: float, edge: float, whole: bool) -> float:
     return float(max(value + (steps + 1), np.nextafter(edge, np.inf)) if value <= edge else min(value + steps, edge))
 
 
-@compiled
+@inner
 def _collect(
     table: Array, goal: Goal, ball: Ball, room: Room, row: Array, sought: int, radius: float, count: int
 ) -> tuple[int, int, float]:
     """Lists the leaves within reach with their boxes. Returns how many leaves (-1 if there is no room) and trees
     there are to choose from, and the gain of the trees that leave no choice."""
-    reach, sides = room.reach, room.sides
+    reach, sides, adds = room.reach, room.sides, not math.isinf(ball.norm)
     leaves, trees, stop, fixed = 0, 0, 0, 0.0
+    for tree in range(len(room.places)):
+        room.places[tree] = -1
     for entry in reach.leaves[:count]:
         node, fork, start = reach.node[entry], reach.fork[entry], stop
         gain, tree = sought * goal.values[node], table[node]["tree"]
@@ -96,22 +99,22 @@ def _collect(
             side = sides[at]
             value = row[side["slot"]]
             share = max(side["low"] - value, value - side["high"], 0.0) / (ball.units[side["slot"]] * radius)
-            cost = share * share if ball.norm == 2 else share if ball.norm in (1.0, np.inf) else share**ball.norm
+            cost = share * share if ball.norm == 2 else share if ball.norm == 1 or not adds else share**ball.norm
             side["cost"] = cost if side["low"] <= side["high"] else np.inf
-            total = max(total, side["cost"]) if math.isinf(ball.norm) else total + side["cost"]
+            total = total + side["cost"] if adds else max(total, side["cost"])
         if total >= 1:
             stop = start
             continue
-        if reach.count[tree] > 0:  # from here on, it holds the tree's number among those with a choice
-            reach.count[tree], trees = -1 - trees, trees + 1
+        if room.places[tree] < 0:
+            room.places[tree], trees = trees, trees + 1
         leaf = room.leaves[leaves]
-        leaf["gain"], leaf["node"], leaf["tree"] = gain, node, -1 - reach.count[tree]
+        leaf["gain"], leaf["node"], leaf["tree"] = gain, node, room.places[tree]
         leaf["start"], leaf["stop"], room.live[leaves] = start, stop, leaves
         leaves += 1
     return leaves, trees, fixed
 
 
-@compiled
+@inner
 def _sift(room: Room, count: int, trees: int, total: float, best: float, adds: bool) -> int:
     """Moves to the front of `live` the leaves that meet the box at a cost under the best, and fills in `trees`."""
     live, box, point, kept = room.live, room.box, room.point, 0
@@ -137,9 +140,9 @@ def _sift(room: Room, count: int, trees: int, total: float, best: float, adds: b
     return kept
 
 
-@compiled
+@inner
 def _rounds_otherwise(goal: Goal, room: Room, count: int, spare: float) -> int:
-    """A leaf that gains no more than the nearest point's, yet might get the verdict by rounding; -1 if there is none."""
+    """A leaf that gains no more than the nearest point's, yet might get the verdict by rounding; else -1."""
     for index in room.live[:count]:
         leaf = room.leaves[index]
         state = room.trees[leaf["tree"]]
@@ -150,18 +153,17 @@ def _rounds_otherwise(goal: Goal, room: Room, count: int, spare: float) -> int:
     return -1
 
 
-@compiled
+@inner
 def _push(tasks: Array, top: int, slot: int, low: float, high: float, cost: float, total: float, live: int) -> None:
     task = tasks[top]
-    task["slot"], task["low"], task["high"], task["cost"], task["total"], task["live"] = (
-        slot, low, high, cost, total, live,
-    )  # fmt: skip
+    task["slot"], task["low"], task["high"], task["cost"] = slot, low, high, cost
+    task["total"], task["live"] = total, live
 
 
-@compiled
+@inner
 def _branch(room: Room, top: int, index: int, total: float, live: int, adds: bool) -> None:
     """Splits the box at the leaf's farthest face, adding three tasks: the two parts, and putting the side back."""
-    leaf, chosen, most = room.leaves[index], 0, -np.inf
+    leaf, chosen, most = room.leaves[index], np.int64(0), -np.inf
     for at in range(leaf["start"], leaf["stop"]):
         side = room.sides[at]
         extra = side["cost"] - room.box[side["slot"]]["cost"]
@@ -180,17 +182,16 @@ def _branch(room: Room, top: int, index: int, total: float, live: int, adds: boo
         _push(room.tasks, top + 2, slot, low, side["high"], cost, farther, live)
 
 
-@compiled
+@inner
 def _within(
     table: Array, goal: Goal, ball: Ball, room: Room, row: Array, sought: int, radius: float, budget: int
 ) -> tuple[float, bool, bool, int]:
     """Searches one ball. Returns the distance of the nearest point found, which is left in `room.found` (inf if
     none), whether its verdict is sure, whether the search was complete, and the work done."""
     may, must = (goal.low, goal.high) if sought > 0 else (-goal.high, -goal.low)
-    work, count, bound = explore(table, goal, ball, room.reach, row, sought, radius)
-    if bound < may or count < 0:
-        return np.inf, True, count >= 0, work
-    count, trees, fixed = _collect(table, goal, ball, room, row, sought, radius, count)
+    work, count = explore(table, goal.roots, ball, room.reach, row, radius)
+    if count >= 0:
+        count, trees, fixed = _collect(table, goal, ball, room, row, sought, radius, count)
     if count < 0:
         return np.inf, True, False, work
     box, point, tasks, adds = room.box, room.point, room.tasks, not math.isinf(ball.norm)
@@ -232,7 +233,7 @@ def _within(
     return np.inf if best == 1 else radius * (best ** (1 / ball.norm) if adds else best), sure, top == 0, work
 
 
-@compiled
+@inner
 def _keep(room: Room, row: Array, ball: Ball) -> None:
     """Keeps the box's nearest point, set a hair inside so that it stays there when it is turned into a step."""
     for slot in range(len(row)):
@@ -243,27 +244,28 @@ def _keep(room: Room, row: Array, ball: Ball) -> None:
         room.found[slot] = value
 
 
-@compiled
+@outer
 def measure(
     table: Array,
     goal: Goal,
     ball: Ball,
     room: Room,
     rows: Array,
-    sought: Array,
+    which: Array,
+    sought: int,
     limit: float,
     budget: int,
     distance: Array,
     unfinished: Array,
     points: Array,
 ) -> None:
-    """Fills in each row's distance, whether it is only a lower bound, and, if there are any, its place in `points`."""
-    for at in range(len(rows)):
+    """For the rows `which`, fills in the distance, whether it is only a lower bound, and the point if there is room."""
+    for at in which:
         lower, upper, radius, left, rung = 0.0, limit, limit, budget, _RUNGS + 1
         sure, done = True, False
         while not done:
             allowed = int(left * _FIRST_TRY) if rung > _RUNGS else left
-            found, certain, complete, work = _within(table, goal, ball, room, rows[at], sought[at], radius, allowed)
+            found, certain, complete, work = _within(table, goal, ball, room, rows[at], sought, radius, allowed)
             if found < np.inf:
                 upper, sure = found, certain
                 for slot in range(rows.shape[1] if len(points) else 0):

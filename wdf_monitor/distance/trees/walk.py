@@ -1,16 +1,27 @@
 """Walking down the trees: from one point, and from everything within a radius of a row."""
 
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple, cast
 
 import numpy as np
+from numba.extending import register_jitable
 
 from wdf_monitor.arrays import Array
-from wdf_monitor.distance.compiling import compiled
+from wdf_monitor.distance.compiling import Function, compiled
 from wdf_monitor.distance.trees.goal import Goal
 
 #: The most nodes that one row can have within its reach.
 CAPACITY = 1 << 18
+
+
+def outer(function: Function) -> Function:
+    """Compiles a function that allocates nothing, so that it need not count references to the arrays it is passed."""
+    return compiled(function, _nrt=False)
+
+
+def inner(function: Function) -> Function:
+    """The same for one that only compiled code calls. It is inlined, as its tuples of arrays are slow to pass."""
+    return cast(Function, register_jitable(_nrt=False, forceinline=True, error_model="numpy")(function))
 
 
 class Ball(NamedTuple):
@@ -31,18 +42,15 @@ class Reach(NamedTuple):
     fork: Array
     #: The entries that are leaves.
     leaves: Array
-    #: For each tree, the best of its leaves' gains, and how many they are.
-    best: Array
-    count: Array
 
 
 def make_reach(trees: int, slots: int) -> Reach:
     node, leaves = np.empty((2, CAPACITY + trees + 2), np.uint32)
     fork = np.empty(len(node), np.int32)
-    return Reach(np.empty((2 * slots, 2)), node, fork, leaves, np.zeros(trees), np.zeros(trees, np.int32))
+    return Reach(np.empty((2 * slots, 2)), node, fork, leaves)
 
 
-@compiled
+@inner
 def _leaf(table: Array, node: int, point: Array) -> int:
     while table[node]["left"]:
         split = table[node]
@@ -52,7 +60,7 @@ def _leaf(table: Array, node: int, point: Array) -> int:
     return node
 
 
-@compiled
+@inner
 def verdict(table: Array, goal: Goal, point: Array) -> int:
     """1 if the cut passes at a point, -1 if it fails, and 0 if that depends on rounding that cannot be repeated."""
     total = 0.0
@@ -74,35 +82,35 @@ def verdict(table: Array, goal: Goal, point: Array) -> int:
     return 1 if total > goal.rounded_high else -1 if total < goal.rounded_low else goal.tie
 
 
-@compiled
+@outer
 def verdicts(table: Array, goal: Goal, points: Array, found: Array) -> None:
     for row in range(len(points)):
         found[row] = verdict(table, goal, points[row])
 
 
-@compiled
-def explore(
-    table: Array, goal: Goal, ball: Ball, reach: Reach, row: Array, sought: int, radius: float
-) -> tuple[int, int, float]:
-    """Finds the leaves within the cube around a row. A leaf's *gain* is its value, signed to favour the verdict sought.
+@inner
+def half_width(ball: Ball, slot: int, radius: float) -> float:
+    """How far one slot can move within a radius."""
+    width: float = radius * ball.units[slot]
+    return np.floor(width + 1e-9) if ball.whole[slot] else width
 
-    Returns the number of entries, the number of leaves (-1 if there is no room), and the sum of each tree's best gain.
-    """
+
+@inner
+def explore(table: Array, roots: Array, ball: Ball, reach: Reach, row: Array, radius: float) -> tuple[Any, Any]:
+    """Finds what lies in the cube around a row. Returns the number of entries, and of leaves (-1 if out of room)."""
     span, queue, forks, leaves = reach.span, reach.node, reach.fork, reach.leaves
     for slot in range(len(row)):
-        width = radius * ball.units[slot]
-        width = np.floor(width + 1e-9) if ball.whole[slot] else width
+        width = half_width(ball, slot, radius)
         low, high, missing = row[slot] - width, row[slot] + width, math.isnan(row[slot])
         span[2 * slot, 0], span[2 * slot, 1] = low, high
         span[2 * slot + 1, 0], span[2 * slot + 1, 1] = (-np.inf, -np.inf) if missing else (low, high)
-    for place, root in enumerate(goal.roots):
-        queue[place], forks[place] = root, -1
-        reach.best[table[root]["tree"]], reach.count[table[root]["tree"]] = -np.inf, 0
-    # Nearly all the time goes here. Both children are always written and only then counted, so nothing is mispredicted.
-    head, tail, found = np.uint64(0), np.uint64(len(goal.roots)), np.uint64(0)
+    for place in range(len(roots)):
+        queue[place], forks[place] = roots[place], -1
+    # Both children are always written and only then counted, so that the processor has no branch to mispredict.
+    head, tail, found = np.uint64(0), np.uint64(len(roots)), np.uint64(0)
     while head < tail:
         if tail > CAPACITY:
-            return CAPACITY, -1, np.inf
+            return CAPACITY, -1
         split, fork = table[queue[head]], forks[head]
         lane, edge, first, second = split["lane"], split["edge"], split["left"], split["right"]
         left, right = (first != 0) & (span[lane, 0] <= edge), (first != 0) & (not span[lane, 1] <= edge)
@@ -115,11 +123,4 @@ def explore(
         leaves[found] = head
         found += np.uint64(first == 0)
         head += np.uint64(1)
-    for entry in leaves[:found]:
-        tree = table[queue[entry]]["tree"]
-        reach.best[tree] = max(reach.best[tree], sought * goal.values[queue[entry]])
-        reach.count[tree] += 1
-    bound = 0.0
-    for root in goal.roots:
-        bound += reach.best[table[root]["tree"]]
-    return int(tail), int(found), bound
+    return np.int64(tail), np.int64(found)

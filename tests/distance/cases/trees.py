@@ -1,0 +1,37 @@
+"""The suite looks for flips along rays, so these trees share two thresholds a feature and have no thin cells."""
+
+from tests.distance import forests
+from tests.graphs import Builder
+
+
+def _trees(random, width, leaf):
+    return [forests.grow(random, range(width), [-0.6, 0.7], leaf, 2, ["BRANCH_LEQ"]) for _ in range(3 * width)]
+
+
+def _scaled(graph, random, width):
+    return graph.op("Scaler", graph.input("X", width), offset=random.normal(0, 0.2, width), scale=[0.9] * width)
+
+
+def boosted(path, random, width):
+    graph = Builder()
+    trees = _trees(random, width, random.normal)
+    label, scores = forests.classifier(graph, _scaled(graph, random, width), trees, post_transform="LOGISTIC")
+    graph.save(path, label=label, probabilities=scores)
+    return {}
+
+
+def boosted_with_threshold(path, random, width):
+    return boosted(path, random, width) | {"threshold": random.uniform(0.4, 0.6), "positive_class": random.integers(2)}
+
+
+def forest(path, random, width):
+    graph = Builder()
+    trees = _trees(random, width, lambda: random.random() / (3 * width))
+    label, scores = forests.classifier(graph, _scaled(graph, random, width), trees)
+    graph.save(path, label=label, probabilities=scores)
+    return {}
+
+
+BUILDERS = [boosted, boosted_with_threshold, forest]
+#: A ray misses the corner of a box by up to half a degree.
+TOLERANCE = (0.03, 1e-3)

@@ -1,0 +1,60 @@
+"""The distances to one cut: the sieve takes every row, and the search those that are left."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from wdf_monitor.arrays import Array
+from wdf_monitor.distance.metric import Metric
+from wdf_monitor.distance.trees import search, walk
+from wdf_monitor.distance.trees.goal import Goal, make_goal
+from wdf_monitor.distance.trees.sieve import Sieve, make_sieve, near_rows, ranked
+from wdf_monitor.model.ensemble import Ensemble
+from wdf_monitor.model.splits import Splits
+
+#: How many nodes and leaves may be looked at for one row, over all its cuts.
+BUDGET = 2_000_000
+
+
+@dataclass(frozen=True)
+class CutSearch:
+    """A favourable row seeks a point where the cut fails, and any other row one where it passes."""
+
+    splits: Splits
+    goal: Goal
+    #: By the verdict sought.
+    sieves: dict[int, Sieve]
+    ball: walk.Ball
+    limit: float
+    budget: int
+
+    def measure(self, slots: Array, decision: Array, *, nearest: bool) -> tuple[Array, Array, Array, Array]:
+        """Each row's distance, whether that is only a lower bound, its own verdict, and the nearest point seen."""
+        (count, width), table, goal, ball = slots.shape, self.splits.table, self.goal, self.ball
+        distance, unfinished = np.full(count, self.limit), np.zeros(count, bool)
+        results = (distance, unfinished, points := np.full((count if nearest else 0, width), np.nan))
+        room, side = search.make_room(len(self.splits.roots), width), np.where(decision, 1, -1).astype(np.int8)
+        for sought, sieve in self.sieves.items():
+            which = near_rows(sieve, goal, ball, slots, np.flatnonzero(side != sought), sought, self.limit)
+            if len(which):
+                search.measure(table, goal, ball, room, slots, which, sought, self.limit, self.budget, *results)
+        # A distance above 0 has shown already that a row's own verdict is not the one sought.
+        side[distance == 0] = self.verdicts(slots[distance == 0])
+        return distance, unfinished, side, points
+
+    def verdicts(self, points: Array) -> Array:
+        found = np.empty(len(points), np.int8)
+        walk.verdicts(self.splits.table, self.goal, points, found)
+        return found
+
+
+def cut_searches(ensemble: Ensemble, splits: Splits, metric: Metric) -> list[CutSearch]:
+    spare = (0, splits.width - len(metric.movable))
+    units = np.pad(np.where(metric.movable, metric.scale, 0.0), spare)
+    ball = walk.Ball(units, np.pad(metric.integer, spare), float(metric.norm))
+    sieve, searches = make_sieve(splits.table, splits.roots), []
+    for mix, cut in zip(ensemble.sums, ensemble.cuts, strict=True):
+        goal = make_goal(ensemble, splits, mix, cut)
+        sieves = {sought: ranked(sieve, splits.table, sought * goal.values) for sought in (-1, 1)}
+        searches.append(CutSearch(splits, goal, sieves, ball, float(metric.max_distance), BUDGET // len(ensemble.cuts)))
+    return searches
