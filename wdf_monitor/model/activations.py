@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -30,15 +30,17 @@ class Activation:
 
 _TANH = Activation(np.tanh, absolute=1e-6)
 _SIGMOID = Activation(lambda x: (1 + np.tanh(x / 2)) / 2, absolute=1e-6)
-#: By the operator's `approximate`. The error also covers a written-out form, whose constants are within `_CLOSE`.
+#: By the operator's `approximate`.
 _GELUS = {
     "none": Activation(lambda x: x * (1 + _erf(x / math.sqrt(2))) / 2, relative=4e-6),
     "tanh": Activation(lambda x: x * (1 + np.tanh(_STRETCH * (x + _CUBIC * x**3))) / 2, relative=4e-6),
 }
-_CLOSE = 1e-6
+#: A written-out GELU's constants must be this close to the true ones. Its error covers that, and the 1e-5 by which
+#: onnxruntime lets a constant be off when it fuses the operators.
+_CLOSE, _WRITTEN_OUT_ERROR = 1e-6, 2e-5
 
-#: Coefficients by the powers of a value and of the Erf or Tanh inside its GELU.
-_Polynomial = dict[tuple[int, int], float]
+#: Coefficients (one, or one for each column) by the powers of a value and of the Erf or Tanh inside its GELU.
+_Polynomial = dict[tuple[int, int], Array | float]
 #: For each of those operators: the GELU, and the operator's argument.
 _WRITTEN_OUT: dict[str, tuple[Activation, _Polynomial]] = {
     "Erf": (_GELUS["none"], {(1, 0): math.sqrt(0.5)}),
@@ -48,19 +50,27 @@ _ARITHMETIC = frozenset({"Add", "Sub", "Mul", "Div", "Pow", "Neg", "Identity"})
 _MOST_OPERATORS = 12
 
 
-def read_activations(layout: Layout) -> dict[str, tuple[str, Activation]]:
-    """For each tensor that is an activation of another, column by column: that other tensor, and the function."""
+@dataclass(frozen=True)
+class Activated:
+    """A tensor whose columns are `gain` times the activation of those of `operand`."""
+
+    operand: str
+    activation: Activation
+    gain: Array | float = 1.0
+
+
+def read_activations(layout: Layout) -> dict[str, Activated]:
+    """Every tensor that is an activation of another."""
     found = {}
     for node in layout.nodes:
         result = node.outputs[0]
         if result not in layout.graph.varying or layout.values[result].dtype not in (np.float32, np.float64):
             continue
         if activation := _operator(node):
-            found[result] = node.inputs[0], activation
+            found[result] = Activated(node.inputs[0], activation)
         if node.op in _WRITTEN_OUT:
             for operand in _possible_operands(layout, node):
-                if end := _end_of_gelu(layout, node, operand):
-                    found[end] = operand, _WRITTEN_OUT[node.op][0]
+                found |= _written_out_gelu(layout, node, operand)
     return found
 
 
@@ -83,37 +93,46 @@ def _possible_operands(layout: Layout, inner: Node) -> list[str]:
     return tensors
 
 
-def _end_of_gelu(layout: Layout, inner: Node, operand: str) -> str | None:
-    """The tensor that equals the operand's GELU. Exporters order the arithmetic in many ways, so it is worked out."""
+def _written_out_gelu(layout: Layout, inner: Node, operand: str) -> dict[str, Activated]:
+    """The tensor, if any, that is a multiple of the operand's GELU.
+
+    Exporters order the arithmetic in many ways, and TensorFlow moves the next batch normalisation's scale into it,
+    so the arithmetic is worked out and not matched against patterns.
+    """
+    gelu, wanted = _WRITTEN_OUT[inner.op]
     known: dict[str, _Polynomial] = {operand: {(1, 0): 1.0}}
     sign = 0
     for node in layout.nodes:
         result = node.outputs[0]
         if node is inner:  # both operators are odd, and one minus Erf of minus the argument is in use too
-            argument, wanted = known.get(node.inputs[0], {}), _WRITTEN_OUT[node.op][1]
+            argument = known.get(node.inputs[0], {})
             sign = next((it for it in (1, -1) if _matches(argument, _product(wanted, {(0, 0): it}))), 0)
             if not sign:
-                return None
+                break
             known[result] = {(0, 1): sign}
         elif node.op in _ARITHMETIC and known.keys() & node.inputs and len(known) <= _MOST_OPERATORS:
-            terms = _apply(node.op, [known.get(name) or _scalar(layout, name) for name in node.inputs])
-            if terms and layout.values[result].shape == layout.values[operand].shape:
-                known[result] = terms
-                if _matches(terms, {(1, 0): 0.5, (1, 1): 0.5}):
-                    return result
-    return None
+            terms = _apply(node.op, [known.get(name) or _constant(layout, name, result) for name in node.inputs])
+            if _moderate(terms) and layout.values[result].shape == layout.values[operand].shape:
+                known[result], half = terms, terms.get((1, 0), 0.0)
+                if _matches(terms, {(1, 0): half, (1, 1): half}):
+                    return {result: Activated(operand, replace(gelu, relative=_WRITTEN_OUT_ERROR), 2 * half)}
+    return {}
 
 
-def _scalar(layout: Layout, tensor: str) -> _Polynomial:
-    """Empty unless the tensor is one constant of moderate size, which cannot make a product overflow."""
+def _constant(layout: Layout, tensor: str, result: str) -> _Polynomial:
     value = layout.constant(tensor)
-    return {(0, 0): float(value.item())} if value is not None and value.size == 1 and 0.01 < abs(value) < 100 else {}
+    return {} if value is None else {(0, 0): np.broadcast_to(value, layout.values[result].shape).ravel().astype(float)}
+
+
+def _moderate(terms: _Polynomial) -> bool:
+    """Whether there are terms, and none can make a product overflow or vanish."""
+    return bool(terms) and all(((np.abs(it) > 1e-8) & (np.abs(it) < 1e8)).all() for it in terms.values())
 
 
 def _apply(op: str, operands: list[_Polynomial]) -> _Polynomial:
     """Empty if the result is unknown. Like terms are never added, as their cancelling would magnify rounding."""
     first, last = operands[0], operands[-1]
-    if not (first and last):
+    if not (_moderate(first) and _moderate(last)):
         return {}
     if op in ("Neg", "Sub"):
         last = _product(last, {(0, 0): -1.0})
@@ -124,8 +143,9 @@ def _apply(op: str, operands: list[_Polynomial]) -> _Polynomial:
     if op == "Div":
         return _product(first, {(0, 0): 1 / last[0, 0]}) if list(last) == [(0, 0)] else {}
     if op == "Pow":
+        power = last[0, 0] if list(last) == [(0, 0)] else 0.0
         square = _product(first, first)
-        return square if last == {(0, 0): 2} else _product(first, square) if last == {(0, 0): 3} else {}
+        return square if np.all(power == 2) else _product(first, square) if np.all(power == 3) else {}
     return last
 
 
@@ -135,4 +155,4 @@ def _product(first: _Polynomial, second: _Polynomial) -> _Polynomial:
 
 
 def _matches(terms: _Polynomial, wanted: _Polynomial) -> bool:
-    return terms.keys() == wanted.keys() and all(math.isclose(terms[it], wanted[it], rel_tol=_CLOSE) for it in terms)
+    return terms.keys() == wanted.keys() and all(np.allclose(terms[it], wanted[it], _CLOSE, 0) for it in terms)

@@ -88,6 +88,8 @@ class Layout:
     def sources(self, tensor: str) -> list[Place] | None:
         """Where each column comes from, if the tensor's node only selects, joins or reshapes."""
         node = self.graph.producer[tensor]
+        if node.op == "Dropout" and any(self.values[name].any() for name in node.inputs[2:] if name):
+            return None  # left in training mode, so it is random
         if node.op in RESHAPES and tensor == node.outputs[0]:
             return [(node.inputs[0], column) for column in range(self.width(tensor))]
         data = dict.fromkeys(node.inputs if node.op in _JOINS else node.inputs[:1])

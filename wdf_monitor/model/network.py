@@ -15,11 +15,12 @@ MOST_UNITS = 2048
 
 @dataclass(frozen=True)
 class Layer:
-    """`tensor` is the activation of the form's functions. The form's `links` name the layers that it reads."""
+    """`tensor` is `gain` times the activation of the form's functions. Its `links` name the layers that it reads."""
 
     tensor: str
     form: AffineForm
     activation: Activation
+    gain: Array | float = 1.0
 
 
 def read_network(model: Model, movable: Array) -> list[Layer]:
@@ -36,8 +37,8 @@ def read_network(model: Model, movable: Array) -> list[Layer]:
             units += layout.width(tensor)
             if units > MOST_UNITS:
                 raise UnreadableError(f"it has more than {MOST_UNITS:,} units")
-            operand, activation = activations[tensor]
-            columns = [Cut({(operand, column): 1.0}, 0.0, 0.0) for column in range(layout.width(tensor))]
-            layers.append(Layer(tensor, AffineForm(model, movable, columns, activations), activation))
+            found = activations[tensor]
+            columns = [Cut({(found.operand, column): 1.0}, 0.0, 0.0) for column in range(layout.width(tensor))]
+            layers.append(Layer(tensor, AffineForm(model, movable, columns, activations), found.activation, found.gain))
             wanted.update(layers[-1].form.links)
     return layers[::-1]

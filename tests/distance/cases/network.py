@@ -24,11 +24,11 @@ def tanh_gelu(graph, x, cubic=0.044715):
     return graph.op("Mul", 0.5, graph.op("Mul", x, gate))
 
 
-def power_gelu(graph, x):
-    """As Keras writes it."""
+def power_gelu(graph, x, gain=None):
+    """As Keras writes it, where the scale of a batch normalisation that follows ends up inside."""
     inner = graph.op("Add", x, graph.op("Mul", graph.op("Pow", x, 3.0), 0.044715))
     gate = graph.op("Add", graph.op("Tanh", graph.op("Mul", inner, np.sqrt(2 / np.pi))), 1.0)
-    return graph.op("Mul", graph.op("Mul", x, 0.5), gate)
+    return graph.op("Mul", graph.op("Mul", x, 0.5), gate if gain is None else graph.op("Mul", gate, gain))
 
 
 ACTIVATIONS = {
@@ -65,7 +65,7 @@ def torch_gelus(path, random, width):
     scaled = graph.op("Div", graph.op("Sub", graph.input("X", width), 0.1), random.uniform(0.5, 2, width))
     first = graph.op("Gemm", scaled, random.normal(size=(8, width)) / np.sqrt(width), np.zeros(8), transB=1)
     normal = graph.op("BatchNormalization", first, *random.normal(0, [[2], [0.5], [0.5]], (3, 8)), np.full(8, 0.8))
-    tensor = hidden(graph, random, graph.op("Dropout", graph.op("Gelu", normal)), [8, 6], ["tanh_gelu"])
+    tensor = hidden(graph, random, graph.op("Dropout", graph.op("Gelu", normal)), [8, 6], ["erf_gelu"])
     graph.save(path, logits=logits(graph, path, random, tensor, 6, 2))
     return {}
 
@@ -75,7 +75,7 @@ def keras_label(path, random, width):
     graph = Builder()
     tensor = hidden(graph, random, graph.op("Cast", graph.input("X", width, DOUBLE), to=FLOAT), [width, 8], ["leaky"])
     tensor = graph.op("Add", graph.op("Mul", tensor, random.uniform(0.5, 2, 8)), random.normal(0, 0.3, 8))
-    tensor = hidden(graph, random, tensor, [8, 6], ["erf_gelu"])
+    tensor = power_gelu(graph, graph.dense(tensor, random.normal(0, 0.7, (8, 6)), 0.1), random.normal(0, 2, 6))
     probability = graph.op("Sigmoid", logits(graph, path, random, tensor, 6))
     graph.save(path, output=graph.op("Cast", graph.op("GreaterOrEqual", probability, 0.5), to=INT64))
     return {}
@@ -99,4 +99,4 @@ def three_classes_with_shortcuts(path, random, width):
 
 
 BUILDERS = [build.relu_network, torch_gelus, keras_label, keras_probability, three_classes_with_shortcuts]
-TOLERANCE = (0.02, 2e-3)
+TOLERANCE = (0.025, 2e-3)

@@ -13,7 +13,9 @@ from wdf_monitor.model import Features, Model
 from wdf_monitor.model.network import read_network
 
 #: A row's budget for splitting, in multiplications, and the most boxes that it may buy.
-_BUDGET, _MOST_BOXES = 8_000_000, 400
+_BUDGET, _MOST_BOXES = 128_000_000, 128
+#: Splitting gains little with more features than this, so they get a smaller budget.
+_FEW_FEATURES, _SMALL_BUDGET = 8, 2_000_000
 #: Rows times nodes in one call.
 _CELLS = 2**18
 #: Below this norm the projection's powers underflow, so norm 1 is searched, and the result is scaled down.
@@ -37,14 +39,15 @@ class Network:
         spans = self._net.spans.astype(float)
         products = (spans[:, 1] - spans[:, 0]) * (spans[:, 3] - spans[:, 2])
         cost = products[:-1] @ spans[:-1, 0] + 8 * products.sum()  # of a box: one symbol for each earlier node at most
+        budget = _BUDGET if features <= _FEW_FEATURES else _SMALL_BUDGET
         self._task = Task(
             norm,
             math.inf if norm == 1 else 1 / (1 - 1 / norm),
             min(metric.max_distance, _FARTHEST) / self._shrink,
+            len(self._layers[-1].form.low),
             pitch,
             np.argsort(-pitch, kind="stable")[: np.count_nonzero(pitch)],
-            boxes=int(np.clip(_BUDGET // (cost + 1), 1, _MOST_BOXES)),
-            tunings=1 if features < 8 else 4,
+            boxes=int(np.clip(budget // (cost + 1), 1, _MOST_BOXES)),
         )
         self._chunk = _CELLS // nodes
 
@@ -78,5 +81,5 @@ class Network:
         reach = task.limit * ~np.isnan(features.numbers[:, self._metric.movable])
         results = np.zeros(count), np.zeros(count, bool), np.full((count, moving), np.nan)
         rows = Rows(base, error, np.ascontiguousarray(reach), np.array(favourable), *results)
-        search(self._net, make_work(nodes), task, make_room(task.boxes, moving), rows)
+        search(self._net, make_work(), task, make_room(task.boxes, moving, nodes), rows)
         return rows

@@ -6,7 +6,7 @@ import numpy as np
 
 from wdf_monitor.arrays import Array
 from wdf_monitor.distance.network.inner import inner
-from wdf_monitor.distance.network.region import copy, length, project
+from wdf_monitor.distance.network.region import copy, copy_box, length, project
 from wdf_monitor.distance.network.relaxation import run_backwards, run_forwards
 from wdf_monitor.distance.network.tables import Net, Work
 from wdf_monitor.distance.network.task import Goal, Room, Task
@@ -55,8 +55,7 @@ def descend(
 def _to_whole_steps(task: Task, room: Room, box: Array, height: float, slope: Array) -> float:
     """Rounds `room.trial` a feature at a time, and lets the finer ones make up for each. Returns its length."""
     point, narrowed, distance = room.trial, room.narrowed, math.inf
-    copy(box[0], narrowed[0])
-    copy(box[1], narrowed[1])
+    copy_box(box, narrowed)
     for at in task.coarsest:
         steps = point[at] / task.pitch[at]
         nearest = np.rint(steps)

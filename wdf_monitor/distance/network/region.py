@@ -15,8 +15,14 @@ _SPARE = 1e-9
 @inner
 def copy(source: Array, target: Array) -> None:
     """Far quicker to compile than assigning to a slice."""
-    for at in range(len(target)):
+    for at in range(len(source)):
         target[at] = source[at]
+
+
+@inner
+def copy_box(source: Array, target: Array) -> None:
+    for at in range(source.shape[1]):
+        target[0, at], target[1, at] = source[0, at], source[1, at]
 
 
 @inner

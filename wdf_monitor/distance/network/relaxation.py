@@ -59,10 +59,10 @@ def _offsets(
 
 
 @summing
-def _gather(net: Net, work: Work, layer: int, symbols: int) -> None:
+def _gather(net: Net, work: Work, terms: Array, layer: int, symbols: int) -> None:
     """A layer's inputs, from the values that it reads."""
     start, stop, first, last = net.spans[layer, 0], net.spans[layer, 1], net.spans[layer, 2], net.spans[layer, 3]
-    weights, terms = net.weights, work.terms
+    weights = net.weights
     for node in range(start, stop):
         work.centre[node], work.noise[node], work.loose[node] = work.base[node], work.base_error[node], 0.0
     for source in range(first, last):
@@ -86,16 +86,22 @@ def _gather(net: Net, work: Work, layer: int, symbols: int) -> None:
 
 
 @inner
-def enclose(net: Net, work: Work, box: Array, radius: float, dual: float) -> bool:
-    """Finds every unit's range over the region. False if one is so wide that nothing can be proven."""
-    terms, features = work.terms, box.shape[1]
+def enclose(net: Net, work: Work, terms: Array, box: Array, radius: float, dual: float) -> bool:
+    """Finds every unit's range over the region. False if one is so wide that nothing can be proven.
+
+    A node's value has `terms[symbol, node]` times each symbol in it. The symbols are the step's coordinates, then a
+    number from -1 to 1 for each unit that bends inside the region.
+    """
+    features = box.shape[1]
     for at in range(features):
         fixed = box[0, at] == box[1, at]
         terms[at, at], work.centre[at] = (0.0, box[0, at]) if fixed else (1.0, 0.0)
         work.size[at] = max(-box[0, at], box[1, at])
     symbols, layers = features, len(net.spans) - 1
-    for layer in range(layers):
-        _gather(net, work, layer, symbols)
+    for layer in range(layers + 1):
+        _gather(net, work, terms, layer, symbols if layer < layers else 0)
+        if layer == layers:
+            break
         leak, before = net.leaks[layer], symbols
         for node in range(net.spans[layer, 0], net.spans[layer, 1]):
             middle = half = 0.0
@@ -120,6 +126,7 @@ def enclose(net: Net, work: Work, box: Array, radius: float, dual: float) -> boo
             blur = 0.0 if dead else net.inexact[layer, 0] + net.inexact[layer, 1] * max(-low, high)
             work.low[node], work.high[node], work.blur[node] = low, high, blur
             work.chord[node], work.under[node], work.over[node] = slope, under, over
+            work.ends[node] = left - slope * low
             work.size[node] = max(max(slope * low, slope * high) + over, -min(slope * low, slope * high) - under) + blur
             work.centre[node] = slope * work.centre[node] + (under + over) / 2
             work.loose[node] = abs(slope) * loose + blur
@@ -130,7 +137,6 @@ def enclose(net: Net, work: Work, box: Array, radius: float, dual: float) -> boo
                     terms[symbols, other] = 0.0
                 terms[symbols, node] = (over - under) / 2
                 symbols += 1
-    _gather(net, work, layers, np.intp(0))
     return True
 
 
@@ -146,46 +152,46 @@ def _pull_through(net: Net, work: Work, layer: int) -> None:
 
 @inner
 def _pull_from(net: Net, work: Work, cut: int, sign: float) -> None:
-    for node in range(len(work.pull)):
+    for node in range(len(net.weights)):
         work.pull[node] = 0.0
     for source in range(net.spans[-1, 2], net.spans[-1, 3]):
         work.pull[source] = sign * net.weights[source, cut]
 
 
 @inner
-def lower_plane(net: Net, work: Work, cut: int, sign: float, lean: float) -> tuple[float, float]:
-    """A plane under `sign` times a cut, over the enclosed region: its height at step 0, and the rounding taken off.
+def lower_plane(net: Net, work: Work, cut: int, sign: float, lean: float) -> tuple[float, float, bool]:
+    """A plane under `sign` times a cut, over the enclosed region: its slope is left in `work.pull`.
 
-    Its slope is left in `work.pull`. A line of any slope is sound, once moved clear of its activation. With `lean` 0
-    each is parallel to the chord. Otherwise those that touch from inside the range turn from their last slope towards
-    `work.tangent`, which raises the plane near the point of the last pass forwards.
+    A line of any slope is sound, once moved clear of its activation. With `lean` 0 each is parallel to the chord.
+    Otherwise those that touch from inside the range turn from their last slope towards `work.tangent`, which raises
+    the plane near the point of the last pass forwards. Returns the height at step 0, the rounding that was taken off
+    it, and whether any line can turn.
     """
     _pull_from(net, work, cut, sign)
-    height, noise = sign * work.base[cut], work.noise[cut]
+    height, noise, turns = sign * work.base[cut], work.noise[cut], False
     for layer in range(len(net.spans) - 2, -1, -1):
         leak = net.leaks[layer]
         for node in range(net.spans[layer, 0], net.spans[layer, 1]):
             pull, slope, under, over = work.pull[node], work.chord[node], work.under[node], work.over[node]
-            if lean and over > under:
-                low = work.low[node]
-                ends = _activate(leak, net.curves, layer, low)[0] - slope * low
-                if (ends - under if pull > 0 else over - ends) > (over - under) / 2:
+            if over > under and (work.ends[node] > (under + over) / 2) == (pull > 0):
+                turns = turns or pull != 0
+                if lean:
                     slope = work.slope[node] + lean * (work.tangent[node] - work.slope[node])
-                    under, over = _offsets(leak, net.curves, net.bends, layer, low, work.high[node], slope)
+                    under, over = _offsets(leak, net.curves, net.bends, layer, work.low[node], work.high[node], slope)
             work.slope[node], work.offset[node] = slope, under if pull > 0 else over
             work.inner_pull[node] = pull * slope
             height += pull * (work.offset[node] + slope * work.base[node])
             noise += abs(pull) * (work.blur[node] + abs(slope) * work.noise[node])
         _pull_through(net, work, layer)
     noise += OWN_ROUNDING * abs(height)
-    return height - noise, noise
+    return height - noise, noise, turns
 
 
 @summing
-def run_forwards(net: Net, work: Work, point: Array, relaxed: bool) -> None:
+def run_forwards(net: Net, work: Work, point: Array, relaxed: np.bool_) -> None:
     """Every node's value at a step, without rounding: in the network itself, or with the last plane's lines."""
     value = work.value
-    for node in range(len(value)):
+    for node in range(len(net.weights)):
         value[node] = point[node] if node < len(point) else work.base[node]
     for layer in range(len(net.spans)):
         start, stop = net.spans[layer, 0], net.spans[layer, 1]

@@ -8,30 +8,34 @@ from wdf_monitor.arrays import Array
 from wdf_monitor.distance.compiling import compiled
 from wdf_monitor.distance.network.flips import descend, margin_at
 from wdf_monitor.distance.network.inner import inlined, inner
-from wdf_monitor.distance.network.region import copy, cut_down, fit, length, project
+from wdf_monitor.distance.network.region import copy, copy_box, cut_down, fit, length, project
 from wdf_monitor.distance.network.relaxation import enclose, lower_plane, run_forwards
 from wdf_monitor.distance.network.tables import Net, Work
 from wdf_monitor.distance.network.task import Goal, Room, Rows, Task
 
 #: A row is finished when its bound is this share of the distance to a flip, rounding apart.
-CLOSE_ENOUGH = 0.99
+CLOSE_ENOUGH = 0.98
 #: How many smaller balls are tried for a row that splitting did not finish.
 _BALLS = 8
+#: How often a box's plane is raised by turning its lines.
+_TUNINGS = 3
 #: With no slack to blame on any feature, the widest is split.
 _LEAST = 1e-30
 
 
 @inner
-def _bound(net: Net, work: Work, task: Task, room: Room, goal: Goal, radius: float) -> tuple[float, float, float]:
+def _bound(
+    net: Net, work: Work, task: Task, room: Room, goal: Goal, radius: float, enough: float
+) -> tuple[float, float, float]:
     """The distance that the best plane proves for flips in `room.box` within the radius; its height and rounding."""
     best, best_height, best_noise = -1.0, -math.inf, 0.0
     if not fit(room.box, radius, task.norm, task.pitch):
         return math.inf, math.inf, 0.0
     slope = work.pull[: len(room.slope)]
-    if enclose(net, work, room.box, radius, task.dual):
+    if enclose(net, work, room.terms, room.box, radius, task.dual):
         for cut in range(goal.first, goal.last):
-            for tuning in range(task.tunings + 1):
-                height, noise = lower_plane(net, work, cut, goal.sign, 2 / (tuning + 3) if tuning else 0.0)
+            for tuning in range(_TUNINGS + 1):
+                height, noise, turns = lower_plane(net, work, cut, goal.sign, 2 / (tuning + 3) if tuning else 0.0)
                 if not abs(height) + length(slope, 1.0) < math.inf:
                     break
                 distance = project(room.box, height, slope, task.norm, room.trial, room.pace)
@@ -39,15 +43,16 @@ def _bound(net: Net, work: Work, task: Task, room: Room, goal: Goal, radius: flo
                     best, best_height, best_noise = distance, height, noise
                     copy(slope, room.slope)
                     copy(room.trial, room.point)
-                if best >= radius:
+                if best >= enough:
                     return best, best_height, best_noise
-                if tuning < task.tunings:
-                    run_forwards(net, work, room.trial, np.True_)
+                if tuning == _TUNINGS or not turns:
+                    break
+                run_forwards(net, work, room.trial, np.True_)
     return max(best, 0.0), best_height, best_noise
 
 
 @inner
-def _loosest(net: Net, work: Work, box: Array) -> int:
+def _loosest(net: Net, work: Work, terms: Array, box: Array) -> int:
     """The feature whose range is most to blame for the slack of the last plane, or -1 if the box is a point."""
     chosen, most = -1, 0.0
     for at in range(box.shape[1]):
@@ -56,7 +61,7 @@ def _loosest(net: Net, work: Work, box: Array) -> int:
             slack = abs(work.pull[node]) * (work.over[node] - work.under[node])
             if slack:
                 rise = abs(work.chord[node]) * (work.high[node] - work.low[node]) + work.over[node] - work.under[node]
-                blame += slack * abs(work.terms[at, node]) / rise
+                blame += slack * abs(terms[at, node]) / rise
         if blame * (box[1, at] - box[0, at]) > most:
             chosen, most = at, blame * (box[1, at] - box[0, at])
     return chosen
@@ -78,8 +83,7 @@ def _split(task: Task, room: Room, waiting: int, at: int, place: float, distance
     """Puts the two halves of `room.box` at the end of the queue."""
     for half in range(2):
         room.proven[waiting + half] = distance
-        copy(room.box[0], room.queue[waiting + half, 0])
-        copy(room.box[1], room.queue[waiting + half, 1])
+        copy_box(room.box, room.queue[waiting + half])
     pitch = task.pitch[at]
     below = np.floor(place / pitch) * pitch if pitch else place
     room.queue[waiting, 1, at], room.queue[waiting + 1, 0, at] = below, below + pitch
@@ -93,57 +97,52 @@ def _take_nearest(room: Room, waiting: int) -> float:
         if room.proven[at] < room.proven[nearest]:
             nearest = at
     distance, room.proven[nearest] = room.proven[nearest], room.proven[waiting - 1]
-    for corner in range(2):
-        copy(room.queue[nearest, corner], room.box[corner])
-        copy(room.queue[waiting - 1, corner], room.queue[nearest, corner])
+    copy_box(room.queue[nearest], room.box)
+    copy_box(room.queue[waiting - 1], room.queue[nearest])
     return float(distance)
-
-
-@inner
-def _enqueue_whole(room: Room, distance: float) -> None:
-    room.proven[0] = distance
-    copy(room.whole[0], room.queue[0, 0])
-    copy(room.whole[1], room.queue[0, 1])
 
 
 @inlined
 def _branch(net: Net, work: Work, task: Task, room: Room, goal: Goal, upper: float) -> tuple[float, bool, float]:
     """The distance proven for one goal, whether that is finished, and the new distance of `room.flip`."""
-    settled, past, waiting = task.limit, 0.0, np.intp(1)
-    _enqueue_whole(room, 0.0)
+    settled, past, waiting = task.limit, 0.0, 1
+    room.proven[0] = 0.0
+    copy_box(room.whole, room.queue[0])
     for done in range(task.boxes + 1):
         distance = _take_nearest(room, waiting) if waiting else math.inf
         waiting -= 1
-        finished = distance >= min(task.limit, CLOSE_ENOUGH * upper)
+        enough = min(task.limit, CLOSE_ENOUGH * upper)
+        finished = distance >= enough
         if finished or done == task.boxes:
             break
         radius = min(task.limit, upper)
-        reached, height, noise = _bound(net, work, task, room, goal, radius)
+        reached, height, noise = _bound(net, work, task, room, goal, radius, enough)
         if height == -math.inf:
             break
         distance = max(distance, min(reached, radius))
-        if reached >= radius:
-            settled = min(settled, radius)
+        if reached >= enough:
+            settled = min(settled, distance)
             continue
         cut_down(room.box, height, room.slope)
-        at = _loosest(net, work, room.box)
+        at = _loosest(net, work, room.terms, room.box)
         place = (room.box[0, at] + room.box[1, at]) / 2
         if not done:
             for feature in range(len(room.trial)):
                 room.trial[feature] = 0.0
             margin = margin_at(net, work, goal, room.trial)[0]
             past = 1e-6 + 1e-3 * max(margin, 0.0)
-            upper = descend(net, work, task, room, goal, room.whole, past, upper, np.intp(8 if margin > 0 else 1))[0]
+            upper = descend(net, work, task, room, goal, room.whole, past, upper, 8 if margin > 0 else 1)[0]
             if not margin > 0:
                 return 0.0, True, upper
         copy(room.point, room.trial)
-        upper, margin = descend(net, work, task, room, goal, room.box, past, upper, np.intp(2))
+        upper, margin = descend(net, work, task, room, goal, room.box, past, upper, 2 if done else 3)
         enough = min(task.limit, CLOSE_ENOUGH * upper)
         but_for_rounding = project(room.box, height + 2 * noise + past, room.slope, task.norm, room.trial, room.pace)
         if but_for_rounding >= enough or at < 0:
             settled = min(settled, distance)
         elif not done and upper < 0.8 * radius:  # a smaller ball gains more than a split would
-            _enqueue_whole(room, distance)
+            room.proven[0] = distance
+            copy_box(room.whole, room.queue[0])
             waiting += 1
         else:
             tight = 2 * margin < (enough - reached) * length(room.slope, task.dual)
@@ -162,9 +161,8 @@ def _try_balls(net: Net, work: Work, task: Task, room: Room, goal: Goal, proven:
         if proven > 0.97 * hope:
             break
         radius = math.sqrt(proven * hope) if proven > hope / 16 else hope / 4
-        _enqueue_whole(room, 0.0)
-        _take_nearest(room, np.intp(1))
-        reached = _bound(net, work, task, room, goal, radius)[0]
+        copy_box(room.whole, room.box)
+        reached = _bound(net, work, task, room, goal, radius, radius)[0]
         proven, hope = max(proven, min(radius, reached)), min(hope, max(radius, reached))
     return proven
 
@@ -172,7 +170,7 @@ def _try_balls(net: Net, work: Work, task: Task, room: Room, goal: Goal, proven:
 @compiled
 def search(net: Net, work: Work, task: Task, room: Room, rows: Rows) -> None:
     """Fills in each row's results. Leaving the favourable class takes one cut, and entering it takes them all."""
-    first, last = np.intp(net.spans[-1, 0]), np.intp(net.spans[-1, 1])
+    first, last = len(net.weights) - task.cuts, len(net.weights)
     for row in range(len(rows.distance)):
         copy(rows.base[row], work.base)
         copy(rows.base_error[row], work.base_error)

@@ -3,13 +3,13 @@
 Everything is indexed by *node*: first the movable features (as steps), then each layer's units, then the cuts.
 """
 
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 import numpy as np
 
 from wdf_monitor.arrays import Array
 from wdf_monitor.distance.metric import Metric
-from wdf_monitor.model.network import Layer
+from wdf_monitor.model.network import MOST_UNITS, Layer
 
 #: A smooth activation is replaced by straight lines between knots, this many to a unit, from -SPAN to SPAN.
 DENSITY, SPAN = 256, 16
@@ -35,16 +35,17 @@ class Net(NamedTuple):
     inexact: Array
 
 
-class Work(NamedTuple):
-    """Overwritten by each bound. An *input* is a node's value before its activation."""
+class Work:
+    """Overwritten by each bound. An *input* is a node's value before its activation.
+
+    It is made as one numpy record, which compiled code passes as one pointer: that compiles and runs faster.
+    """
 
     #: The row's own part of each input, and its rounding. A cut's has its level taken off.
     base: Array
     base_error: Array
-    #: A node's value is `centre`, plus `terms[symbol, node]` times each symbol, give or take `loose`. The symbols are
-    #: the step's coordinates, then a number from -1 to 1 for each unit that bends inside the region.
+    #: A node's value is `centre`, plus its terms (see `enclose`), give or take `loose`.
     centre: Array
-    terms: Array
     loose: Array
     #: The range of each input in the region, and its rounding; the greatest size of each value, and its rounding.
     low: Array
@@ -52,8 +53,9 @@ class Work(NamedTuple):
     noise: Array
     size: Array
     blur: Array
-    #: The slope of each activation's chord, and the offsets of the parallel lines that enclose the activation.
+    #: The slope of each activation's chord, its offset, and those of the parallel lines that enclose the activation.
     chord: Array
+    ends: Array
     under: Array
     over: Array
     #: The line that stands for each activation in the current pass.
@@ -67,13 +69,15 @@ class Work(NamedTuple):
     tangent: Array
 
 
-def make_work(nodes: int) -> Work:
-    return Work(*(np.zeros((nodes, nodes) if name == "terms" else nodes) for name in Work._fields))
+def make_work() -> Work:
+    size = MOST_UNITS + 40  # arrays a power of two apart would evict each other from the processor's cache
+    return cast(Work, np.zeros(1, [(name, float, size) for name in Work.__annotations__])[0])
 
 
 def make_net(layers: list[Layer], metric: Metric) -> Net:
     edges = np.cumsum([len(metric.units), *(len(layer.form.low) for layer in layers)]).tolist()
     nodes = {layer.tensor: slice(*edges[at : at + 2]) for at, layer in enumerate(layers)}
+    gains = {layer.tensor: layer.gain for layer in layers}
     weights, errors = np.zeros((2, edges[-1], edges[-1]))
     spans, curves, bends = [], np.zeros((len(layers), KNOTS)), np.full((len(layers), 4), KNOTS - 2)
     leaks, inexact = np.array([layer.activation.leak for layer in layers]), np.zeros((len(layers), 2))
@@ -82,7 +86,8 @@ def make_net(layers: list[Layer], metric: Metric) -> Net:
         weights[: edges[0], own] = form.gradient[metric.movable] * metric.units[:, None]
         errors[: edges[0], own] = form.error_gradient[metric.movable] * metric.units[:, None]
         for tensor, link in form.links.items():
-            weights[nodes[tensor], own], errors[nodes[tensor], own] = link
+            gain = np.reshape(gains[tensor], (-1, 1))
+            weights[nodes[tensor], own], errors[nodes[tensor], own] = gain * link[0], np.abs(gain) * link[1]
         errors[:, own] += OWN_ROUNDING * np.abs(weights[:, own])
         read = np.flatnonzero(errors[:, own].any(axis=1))
         spans.append([own.start, own.stop, *((read[0], read[-1] + 1) if len(read) else (0, 0))])

@@ -11,12 +11,12 @@ class Task(NamedTuple):
     norm: float
     dual: float
     limit: float
+    cuts: int
     #: The size of each feature's whole step, or 0 if it moves freely; and the former kind, coarsest first.
     pitch: Array
     coarsest: Array
-    #: For one row: how many boxes may be bounded, and how often each plane may be improved.
+    #: How many boxes may be bounded for one goal.
     boxes: int
-    tunings: int
 
 
 class Goal(NamedTuple):
@@ -41,6 +41,8 @@ class Rows(NamedTuple):
 
 
 class Room(NamedTuple):
+    #: For `enclose`, as [nodes, nodes].
+    terms: Array
     #: The boxes that wait, as [boxes, 2, features], and the distance proven for each.
     queue: Array
     proven: Array
@@ -57,6 +59,6 @@ class Room(NamedTuple):
     pace: Array
 
 
-def make_room(boxes: int, features: int) -> Room:
+def make_room(boxes: int, features: int, nodes: int) -> Room:
     waiting = np.zeros((boxes + 2, 2, features)), np.zeros(boxes + 2)
-    return Room(*waiting, *np.zeros((3, 2, features)), *np.zeros((5, features)))
+    return Room(np.zeros((nodes, nodes)), *waiting, *np.zeros((3, 2, features)), *np.zeros((5, features)))
