@@ -30,6 +30,7 @@ class Entry:
     certificate: Certificate
     period: Period | None
     unassigned_rows: int
+    unassigned_share: float | None  # of the span's predictions, labelled or not
     rejected_rows: int
 
 

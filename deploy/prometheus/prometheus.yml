@@ -1,4 +1,5 @@
 # Scrapes a monitor, or `wdf-monitor demo --repeat`, on this host.
+rule_files: [rules.yml]
 scrape_configs:
   - job_name: wdf-monitor
     scrape_interval: 15s

@@ -123,6 +123,8 @@ class LabelsSection(Section):
 
 class AlertsSection(Section):
     margin_band_mass: Share = 0.05
+    no_data_after: Period = 3600.0
+    orphaned_labels: Share = 0.05
 
 
 class ServerSection(Section):

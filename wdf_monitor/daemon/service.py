@@ -39,6 +39,7 @@ class Daemon:
         self.monitor = Monitor(config, clock=clock)
         self.worker = Worker(self.monitor, lambda: bool(self._failures))
         self.addresses: dict[str, str] = {}  # of the HTTP sources, by name
+        self._started = clock()
         self._failures: list[str] = []
         self._stop = threading.Event()
         self._running = ExitStack()
@@ -90,6 +91,7 @@ class Daemon:
             report=report.obstructed(f"Nothing is certified: {unready}.") if unready else report,
             counts=self.monitor.tally.snapshot(),
             history=worker.history.events,
+            started=self._started,
             evaluation_seconds=worker.evaluation_seconds,
             failures=failures,
             unready=unready,

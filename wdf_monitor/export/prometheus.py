@@ -29,6 +29,8 @@ METRICS = {
     "wdf_margin_band_mass": "Share of rows within the band of the decision boundary.",
     "wdf_margin_band_mass_threshold": "Margin-band mass above which to alert.",
     "wdf_unassigned_rows": "Rows of the window with no group for the attribute.",
+    "wdf_unassigned_ratio": "Share of the window's rows with no group for the attribute.",
+    "wdf_max_loss_ratio": "Share of rows that may be rejected, dropped or unassigned, as configured.",
     "wdf_cell_rows": "Rows in the cell.",
     "wdf_cell_positive_rate": "Share of the cell with the favourable decision.",
     "wdf_cell_margin_band_mass": "Share of the cell within the band of the decision boundary.",
@@ -53,6 +55,9 @@ METRICS = {
     "wdf_evaluation_interval_seconds": "Time between evaluations, as configured.",
     "wdf_last_evaluation_timestamp_seconds": "When the last evaluation ran.",
     "wdf_last_record_timestamp_seconds": "When the last prediction arrived.",
+    "wdf_start_timestamp_seconds": "When the daemon started.",
+    "wdf_no_data_after_seconds": "Time without a prediction after which to alert, as configured.",
+    "wdf_orphaned_labels_threshold": "Share of orphaned labels above which to alert, as configured.",
     "wdf_healthy": "1 unless a part of the daemon has failed.",
     "wdf_state_restored": "0 while the saved state is being read, and for good if it is damaged or too new.",
     "wdf_config_last_reload_successful": "0 if the configuration or model on disk is not the one that runs.",
@@ -101,6 +106,9 @@ def _samples(reading: Reading) -> Iterator[Sample]:
     yield "wdf_last_evaluation_timestamp_seconds", {}, report.evaluated_at
     yield "wdf_last_record_timestamp_seconds", {}, max(arrivals, default=None)
     yield from _labels(reading.counts)
+    yield "wdf_start_timestamp_seconds", {}, reading.started
+    yield "wdf_no_data_after_seconds", {}, report.config.alerts.no_data_after
+    yield "wdf_orphaned_labels_threshold", {}, report.config.alerts.orphaned_labels
     yield "wdf_healthy", {}, not reading.failures
     yield "wdf_state_restored", {}, not reading.unready
     yield "wdf_config_last_reload_successful", {}, reading.reloaded
@@ -130,6 +138,8 @@ def _certificate(report: Report, entry: Entry) -> Iterator[Sample]:
         "wdf_margin_band_mass": result.margin_band_mass,
         "wdf_margin_band_mass_threshold": report.config.alerts.margin_band_mass,
         "wdf_unassigned_rows": entry.unassigned_rows,
+        "wdf_unassigned_ratio": entry.unassigned_share,
+        "wdf_max_loss_ratio": report.config.window_of(entry.section).max_loss,
     }
     yield from ((name, {}, value) for name, value in figures.items())
     for cell in result.cells:

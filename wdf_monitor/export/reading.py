@@ -13,6 +13,7 @@ class Reading:
     report: Report
     counts: Counts
     history: Sequence[Mapping[str, Any]]
+    started: float
     evaluation_seconds: float
     failures: Sequence[str]  # the parts that have stopped
     unready: str | None  # why the state is not restored

@@ -84,6 +84,7 @@ def _entry(config: Config, model: ModelInfo, section: CertificateSection, ledger
         certificate=explained(certificate, obstacle),
         period=_period(ledger, window.predictions),
         unassigned_rows=grouped.unassigned,
+        unassigned_share=grouped.unassigned / len(window.predictions) if len(window.predictions) else None,
         rejected_rows=int((ledger.rows["kind"][window.lost] == Kind.LOST).sum()),
     )
 

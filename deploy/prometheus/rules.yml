@@ -1,0 +1,246 @@
+# Alerts for wdf-monitor; docs/alerts.md is their runbook. They need Prometheus 2.42 or later.
+#
+# The Helm chart reads this same file. It narrows every model=~".+" to its own model, and puts its own address of the
+# runbook in place of docs/alerts.md.
+#
+# Alerts carry no pod or model_version label, so neither a restart nor a rollout resets one.
+groups:
+  - name: wdf-monitor.certificates
+    rules:
+      - record: wdf:rolling_out
+        expr: |
+          timestamp(wdf_model_start_timestamp_seconds{model=~".+"}) - wdf_model_start_timestamp_seconds{model=~".+"}
+            < wdf_model_rollout_grace_seconds{model=~".+"} + 300
+
+      # This window has been certified at some time. The rule reads its own result, so it remembers for ever.
+      - record: wdf:certificate_held
+        expr: |
+          max without (status) (wdf_certificate_status{model=~".+", status="certified"} == 1)
+          or (
+            last_over_time(wdf:certificate_held{model=~".+"}[1d])
+            and max without (status) (wdf_certificate_status{model=~".+"})
+          )
+
+      # A finding against the model, as opposed to a lack of rows. Old replicas make a rollout unverified for a while.
+      - record: wdf:certificate_adverse
+        expr: |
+          max without (status) (
+            wdf_certificate_status{model=~".+", status!~"certified|unverified|inconclusive|insufficient_data"} == 1
+            or (
+              wdf_certificate_status{model=~".+", status="unverified"} == 1
+              unless on (job, instance, model) wdf:rolling_out{model=~".+"}
+            )
+          )
+
+      - alert: WdfCertificateViolated
+        expr: max by (namespace, model, certificate) (wdf_certificate_status{model=~".+", status="violated"}) == 1
+        for: 5m
+        keep_firing_for: 5m
+        labels: {severity: critical}
+        annotations:
+          summary: The model is unfair on its current data.
+          description: "{{ $labels.certificate }} of {{ $labels.model }}: the gap is above epsilon, beyond sampling error."
+          runbook_url: docs/alerts.md#wdfcertificateviolated
+
+      # Whatever the status, this stands until the certificate passes: its last line reads the alert's own state.
+      - alert: WdfCertificationFailing
+        expr: |
+          max by (namespace, model, certificate) (
+            max without (status) (wdf_certificate_status{model=~".+", status!="certified"}) == 1
+            and (wdf:certificate_held{model=~".+"} or max_over_time(wdf:certificate_adverse{model=~".+"}[10m]))
+            or
+            max without (status) (wdf_certificate_status{model=~".+", status!="certified"}) == 1
+            and on (namespace, model, certificate)
+            ALERTS{model=~".+", alertname="WdfCertificationFailing", alertstate="firing"}
+          )
+        for: 15m
+        keep_firing_for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: The model is not certified.
+          description: "{{ $labels.certificate }} of {{ $labels.model }} is fragile, in doubt, or no longer holds. The status page says why."
+          runbook_url: docs/alerts.md#wdfcertificationfailing
+
+      - alert: WdfWindowFilling
+        expr: |
+          max by (namespace, model, certificate) (
+            max without (status) (wdf_certificate_status{model=~".+", status=~"inconclusive|insufficient_data"}) == 1
+            unless wdf:certificate_held{model=~".+"}
+          )
+          unless on (namespace, model, certificate)
+          ALERTS{model=~".+", alertname="WdfCertificationFailing", alertstate="firing"}
+        for: 15m
+        labels: {severity: info}
+        annotations:
+          summary: There are not yet enough rows to certify the model.
+          description: "{{ $labels.certificate }} of {{ $labels.model }} has a new window, which has not been certified yet."
+          runbook_url: docs/alerts.md#wdfwindowfilling
+
+      # Under 10 rows in the band, a few by chance would do.
+      - alert: WdfMarginBandMassHigh
+        expr: |
+          max by (namespace, model, certificate) (
+            wdf_margin_band_mass{model=~".+"} > wdf_margin_band_mass_threshold{model=~".+"}
+            and wdf_margin_band_mass{model=~".+"} * wdf_certificate_rows{model=~".+"} >= 10
+          )
+        for: 15m
+        keep_firing_for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: Rows are crowding the decision boundary.
+          description: "{{ $labels.certificate }} of {{ $labels.model }}: {{ $value | humanizePercentage }} of the rows lie in the margin band."
+          runbook_url: docs/alerts.md#wdfmarginbandmasshigh
+
+      # A doubt that stands under `certified` has been waived.
+      - alert: WdfModelMismatch
+        expr: |
+          max by (namespace, model) (
+            wdf_certificate_doubt{model=~".+", doubt="model_mismatch"} == 1
+            unless ignoring (doubt, status) wdf_certificate_status{model=~".+", status="certified"} == 1
+            unless on (job, instance, model) wdf:rolling_out{model=~".+"}
+          )
+        for: 15m
+        keep_firing_for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: The served decisions are not those of the monitored model file.
+          description: "Logged decisions of {{ $labels.model }} differ from the file's more often than model.max_mismatch allows."
+          runbook_url: docs/alerts.md#wdfmodelmismatch
+
+  - name: wdf-monitor.pipeline
+    rules:
+      # A target that fails, one that reports a failed part, or a model whose every target has gone in the last hour.
+      - alert: WdfMonitorDown
+        expr: |
+          max by (namespace, model) (
+            last_over_time(wdf_healthy{model=~".+"}[7d]) and on (job, instance) up == 0
+            or wdf_healthy{model=~".+"} == 0
+            or last_over_time(wdf_healthy{model=~".+"}[1h]) unless on (namespace, model) wdf_healthy{model=~".+"}
+          )
+          or max by (namespace, job) (
+            up{job=~".*wdf-monitor.*"} == 0 unless on (job, instance) last_over_time(wdf_healthy[7d])
+          )
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: The monitor is down, so nothing is certified.
+          description: "The monitor of {{ or $labels.model $labels.job }} cannot be scraped, has gone, or has a failed part."
+          runbook_url: docs/alerts.md#wdfmonitordown
+
+      - alert: WdfEvaluationStale
+        expr: |
+          max by (namespace, model) (
+            timestamp(wdf_last_evaluation_timestamp_seconds{model=~".+"})
+              - wdf_last_evaluation_timestamp_seconds{model=~".+"}
+              > 3 * wdf_evaluation_interval_seconds{model=~".+"}
+          )
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: The monitor has stopped evaluating.
+          description: "The last evaluation of {{ $labels.model }} was {{ $value | humanizeDuration }} ago."
+          runbook_url: docs/alerts.md#wdfevaluationstale
+
+      - alert: WdfStateUnusable
+        expr: min by (namespace, model) (wdf_state_restored{model=~".+"}) == 0
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: The monitor cannot read its saved state.
+          description: "The state of {{ $labels.model }} is damaged or from a newer release. Nothing is read or certified."
+          runbook_url: docs/alerts.md#wdfstateunusable
+
+      # One idle replica among busy ones is no news.
+      - alert: WdfNoData
+        expr: |
+          min by (namespace, model) (
+            timestamp(wdf_start_timestamp_seconds{model=~".+"})
+              - (wdf_last_record_timestamp_seconds{model=~".+"} or wdf_start_timestamp_seconds{model=~".+"})
+          )
+          > max by (namespace, model) (wdf_no_data_after_seconds{model=~".+"})
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: No predictions are reaching the monitor.
+          description: "The monitor of {{ $labels.model }} has had no prediction for {{ $value | humanizeDuration }}."
+          runbook_url: docs/alerts.md#wdfnodata
+
+      - alert: WdfSourceDown
+        expr: min by (namespace, model, source) (wdf_source_up{model=~".+"}) == 0
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: The monitor cannot reach a broker.
+          description: "Source {{ $labels.source }} of {{ $labels.model }} keeps failing to connect."
+          runbook_url: docs/alerts.md#wdfsourcedown
+
+      - record: wdf:records_lost:increase15m
+        expr: |
+          sum by (namespace, model) (increase(wdf_records_rejected_total{model=~".+"}[15m]))
+          + sum by (namespace, model) (increase(wdf_records_dropped_total{model=~".+"}[15m]))
+
+      # Under 10 lost records, one bad one in a quiet hour would do.
+      - alert: WdfRecordsLost
+        expr: |
+          (wdf:records_lost:increase15m{model=~".+"} >= 10) / (
+            wdf:records_lost:increase15m{model=~".+"}
+            + sum by (namespace, model) (increase(wdf_records_total{model=~".+"}[15m]))
+          )
+          > min by (namespace, model) (wdf_max_loss_ratio{model=~".+"})
+        for: 15m
+        keep_firing_for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: Many records are rejected or dropped.
+          description: "The monitor of {{ $labels.model }} loses {{ $value | humanizePercentage }} of its records."
+          runbook_url: docs/alerts.md#wdfrecordslost
+
+      - alert: WdfRequestsRefused
+        expr: sum by (namespace, model, code) (increase(wdf_requests_refused_total{model=~".+"}[10m])) >= 10
+        for: 30m
+        labels: {severity: warning}
+        annotations:
+          summary: The monitor keeps refusing posts.
+          description: "Posts to the monitor of {{ $labels.model }} are answered with {{ $labels.code }}. Rows that are not sent again go unseen."
+          runbook_url: docs/alerts.md#wdfrequestsrefused
+
+      - alert: WdfRowsUnassigned
+        expr: |
+          max by (namespace, model, attribute) (
+            wdf_unassigned_ratio{model=~".+"} > wdf_max_loss_ratio{model=~".+"}
+            and wdf_unassigned_rows{model=~".+"} >= 10
+          )
+        for: 15m
+        keep_firing_for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: Many rows belong to no group.
+          description: "{{ $value | humanizePercentage }} of the rows of {{ $labels.model }} have no group of {{ $labels.attribute }}."
+          runbook_url: docs/alerts.md#wdfrowsunassigned
+
+      - record: wdf:labels_orphaned:increase1d
+        expr: sum by (namespace, model) (increase(wdf_labels_orphaned_total{model=~".+"}[1d]))
+
+      # Labels often come as a daily file, so this looks at a day.
+      - alert: WdfLabelsTooLate
+        expr: |
+          (wdf:labels_orphaned:increase1d{model=~".+"} >= 10) / (
+            wdf:labels_orphaned:increase1d{model=~".+"}
+            + sum by (namespace, model) (increase(wdf_labels_joined_total{model=~".+"}[1d]))
+          )
+          > min by (namespace, model) (wdf_orphaned_labels_threshold{model=~".+"})
+        for: 30m
+        labels: {severity: warning}
+        annotations:
+          summary: Labels arrive after their predictions have gone.
+          description: "{{ $value | humanizePercentage }} of the last day's labels for {{ $labels.model }} met no prediction."
+          runbook_url: docs/alerts.md#wdflabelstoolate
+
+      - alert: WdfReloadFailed
+        expr: min by (namespace, model) (wdf_config_last_reload_successful{model=~".+"}) == 0
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: The monitor runs an old configuration or model.
+          description: "The monitor of {{ $labels.model }} could not take up its changed files. Its log says why."
+          runbook_url: docs/alerts.md#wdfreloadfailed
