@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 from wdf_monitor.config import CertificateSection, Config
-from wdf_monitor.fairness import Certificate, with_doubt
+from wdf_monitor.fairness import Certificate, Profile, with_doubt
 
 Period = tuple[float, float]  # the times of the oldest and the newest row
 
@@ -28,6 +28,7 @@ class ModelInfo:
 class Entry:
     section: CertificateSection
     certificate: Certificate
+    profile: Profile
     period: Period | None
     unassigned_rows: int
     unassigned_share: float | None  # of the span's predictions, labelled or not

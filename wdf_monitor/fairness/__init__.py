@@ -8,8 +8,9 @@ from .calibration import rows_for
 from .certificate import Cell, Certificate, Conditions, LabelCoverage
 from .columns import certify
 from .doubts import with_doubt
-from .evaluation import evaluate
+from .evaluation import evaluate, examine
 from .inputs import Calibration, Criteria, Sample
+from .profile import Histogram, Profile
 from .terms import DOUBTS, NOTIONS, STATUSES, Doubt, Notion, Status, needs_labels
 
 __all__ = [
@@ -22,12 +23,15 @@ __all__ = [
     "Conditions",
     "Criteria",
     "Doubt",
+    "Histogram",
     "LabelCoverage",
     "Notion",
+    "Profile",
     "Sample",
     "Status",
     "certify",
     "evaluate",
+    "examine",
     "needs_labels",
     "rows_for",
     "with_doubt",

@@ -13,6 +13,7 @@ from .doubts import find_doubts, with_doubts
 from .inputs import Criteria, Sample
 from .knapsack import worst_shift
 from .pools import Pools
+from .profile import Profile, draw_profile
 from .reasons import Reasons
 from .tally import Tally, share
 from .terms import Doubt, Floats, Ints
@@ -20,28 +21,39 @@ from .terms import Doubt, Floats, Ints
 
 def evaluate(sample: Sample, criteria: Criteria, *, doubts: Iterable[Doubt] = ()) -> Certificate:
     """Certify one window. `doubts` are those that the rows cannot show, such as how their distances were found."""
+    return examine(sample, criteria, doubts=doubts)[0]
+
+
+def examine(
+    sample: Sample, criteria: Criteria, *, doubts: Iterable[Doubt] = (), max_distance: float | None = None
+) -> tuple[Certificate, Profile]:
+    """`evaluate`, with a profile from the same sort. It is empty without `max_distance`, the farthest worth showing."""
     # Zero and infinite distances pass through logarithms on purpose.
     with np.errstate(all="ignore"):
-        tally = Tally(sample, criteria)
+        tally, profile = Tally(sample, criteria), Profile()
+        pools = Pools(tally, criteria.order) if tally.total(tally.rows) else None
+        set_rows, every_side = tally.by_set(tally.rows).sum(axis=1), tally.sides(criteria.reference_group)
+        sets = every_side[:, set_rows[every_side].min(axis=0) > 0]
+        certificate = _judge(tally, pools, sets, every_side.shape[1], criteria)
+        if pools and max_distance:
+            profile = draw_profile(tally, pools, Pools.of_sets(sets), certificate, max_distance)
         found = find_doubts(sample, tally, criteria)
-        return with_doubts(_judge(tally, criteria), [*found, *doubts], criteria.accept_doubts)
+        return with_doubts(certificate, [*found, *doubts], criteria.accept_doubts), profile
 
 
-def _judge(tally: Tally, criteria: Criteria) -> Certificate:
-    """The certificate that the rows earn, doubts aside."""
+def _judge(tally: Tally, pools: Pools | None, sets: Ints, comparisons: int, criteria: Criteria) -> Certificate:
+    """The certificate that the rows earn, doubts aside. Of all the `comparisons`, `sets` holds those with rows."""
     reasons = Reasons(tally, criteria)
     set_rows = tally.by_set(tally.rows).sum(axis=1)
-    every_side = tally.sides(criteria.reference_group)
-    sets = every_side[:, set_rows[every_side].min(axis=0) > 0]
     certificate = _without_figures(tally, criteria, reasons.insufficient(set_rows))
-    if not sets.size:
+    if not pools or not sets.size:
         return certificate
 
-    pools, sides, epsilon = Pools(tally, criteria.order), Pools.of_sets(sets), criteria.epsilon
+    sides, epsilon = Pools.of_sets(sets), criteria.epsilon
     enough = set_rows[sets].min(axis=0) >= criteria.min_rows
     gaps = pools.gap(sides)
     robust_gaps = worst_shift(pools, sides, np.array([float(criteria.radius)])).gap[:, 0]
-    lower = np.where(enough, _gap_lower(pools, sides, (1 - criteria.calibration.confidence) / every_side.shape[1]), -1)
+    lower = np.where(enough, _gap_lower(pools, sides, (1 - criteria.calibration.confidence) / comparisons), -1)
     gap, robust_gap, gap_lower = float(gaps.max()), float(robust_gaps.max()), float(lower.max())
     measured = replace(certificate, gap=gap, robust_gap=robust_gap, gap_lower=gap_lower if enough.any() else None)
 

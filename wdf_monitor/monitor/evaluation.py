@@ -7,7 +7,7 @@ import numpy as np
 
 from wdf_monitor.arrays import Bools, Indices
 from wdf_monitor.config import MAX_GROUPS, CertificateSection, Config
-from wdf_monitor.fairness import Calibration, Certificate, Criteria, Doubt, evaluate, needs_labels
+from wdf_monitor.fairness import Calibration, Certificate, Criteria, Doubt, examine, needs_labels
 from wdf_monitor.report import Entry, ModelInfo, Period, Report
 from wdf_monitor.scored import UNKNOWN, Kind
 from wdf_monitor.state import Ledger, Window, group_window
@@ -73,7 +73,7 @@ def _entry(config: Config, model: ModelInfo, section: CertificateSection, ledger
     doubts: list[Doubt] = ["estimated_distances"] if estimated else []
     if grouped.overflowed:
         doubts.append("rows_lost")
-    certificate = evaluate(sample, criteria, doubts=doubts)
+    certificate, profile = examine(sample, criteria, doubts=doubts, max_distance=config.max_distance)
     if grouped.unassigned and grouped.unassigned == len(window.predictions):
         obstacle = obstacle or (
             f"None of the {grouped.unassigned:,} rows has a group of {section.attribute}; "
@@ -82,6 +82,7 @@ def _entry(config: Config, model: ModelInfo, section: CertificateSection, ledger
     return Entry(
         section=section,
         certificate=explained(certificate, obstacle),
+        profile=profile,
         period=_period(ledger, window.predictions),
         unassigned_rows=grouped.unassigned,
         unassigned_share=grouped.unassigned / len(window.predictions) if len(window.predictions) else None,

@@ -1,0 +1,88 @@
+"""What pictures of a certificate are drawn from. Every figure is a look-up in the sorted pools, and none is a row's."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from .certificate import Certificate
+from .knapsack import radius_reaching, worst_shift
+from .pools import Pools
+from .tally import Tally
+from .terms import Floats, Ints
+
+_BINS = 20  # on each side of the boundary
+_GRID = np.linspace(0, 1, 49) ** 1.5  # closer near 0, where the curve is steepest
+_FEW_SIDES = 32  # solving these at every radius is quicker than sifting them further
+_MAX_REACH = 10  # in radii; a longer curve would leave the radius itself too near 0 to see
+_MARGIN = 1.25
+
+
+@dataclass(frozen=True)
+class Histogram:
+    """One set's distances, by decision. Bins start at the boundary, and the last count is of all rows beyond them."""
+
+    group: str
+    label: int | None
+    refused: tuple[int, ...]
+    approved: tuple[int, ...]
+
+    @property
+    def rows(self) -> int:
+        return sum(self.refused) + sum(self.approved)
+
+
+@dataclass(frozen=True)
+class Profile:
+    """`curve` holds (radius, robust gap) from radius 0 up. The bins of a histogram divide `span` evenly."""
+
+    curve: tuple[tuple[float, float], ...] = ()
+    span: float = 0.0
+    histograms: tuple[Histogram, ...] = ()
+
+
+def draw_profile(tally: Tally, pools: Pools, sides: Ints, certificate: Certificate, max_distance: float) -> Profile:
+    # Engines stop searching at `max_distance`, and the rows that pile up there must not look like a peak.
+    span = min(_BINS * certificate.radius or np.inf, 0.8 * max_distance)
+    curve: tuple[tuple[float, float], ...] = ()
+    if certificate.robust_gap is not None:
+        radii = _radii(pools, sides, certificate, span)
+        curve = tuple(zip(radii.tolist(), _robust_gaps(pools, sides, radii).tolist(), strict=True))
+    return Profile(curve, span, _histograms(tally, pools, span))
+
+
+def _radii(pools: Pools, sides: Ints, certificate: Certificate, span: float) -> Floats:
+    """A grid with δ on it, that goes on past δ_N and past the crossing of ε where they are in reach."""
+    radius, calibrated = certificate.radius, certificate.calibrated_radius or 0
+    limit = _MAX_REACH * radius or span
+    landmarks = [each for each in (calibrated, radius_reaching(pools, sides, certificate.epsilon)) if each <= limit]
+    reach = max(2 * radius, _MARGIN * max(landmarks, default=0)) or span
+    return np.unique([*reach * _GRID, radius, calibrated if calibrated <= reach else 0])
+
+
+def _robust_gaps(pools: Pools, sides: Ints, radii: Floats) -> Floats:
+    """W at each radius, the first being 0. With 64 groups there are thousands of sides, and few are ever the worst."""
+
+    def after(worst: float, sides: Ints, last: Floats, radii: Floats) -> Floats:
+        """W only grows, so a side counts only if its gap at the `last` radius is above the `worst` before the first."""
+        sides, last = sides[:, last > worst], last[last > worst]
+        if not len(last):
+            return np.full(len(radii), worst)
+        if len(last) <= _FEW_SIDES or len(radii) == 1:
+            gaps: Floats = worst_shift(pools, sides, radii).gap.max(axis=0, initial=worst)
+            return gaps
+        nearer, farther = np.array_split(radii, 2)
+        gaps = after(worst, sides, worst_shift(pools, sides, nearer[-1:]).gap[:, 0], nearer)
+        return np.append(gaps, after(gaps[-1], sides, last, farther))
+
+    gap = float(pools.gap(sides).max())
+    return np.append(gap, after(gap, sides, worst_shift(pools, sides, radii[-1:]).gap[:, 0], radii[1:]))
+
+
+def _histograms(tally: Tally, pools: Pools, span: float) -> tuple[Histogram, ...]:
+    rows = tally.by_set(tally.rows).reshape(-1, 1)
+    edges = np.broadcast_to(np.linspace(0, span, _BINS + 1)[1:], (len(rows), _BINS))
+    counts = np.diff(pools.within(np.arange(len(rows)), edges), prepend=0, append=rows).reshape(-1, 2, _BINS + 1)
+    return tuple(
+        Histogram(tally.groups[group], label, tuple(refused), tuple(approved))
+        for (group, label), (refused, approved) in zip(tally.sets, counts.tolist(), strict=True)
+    )
