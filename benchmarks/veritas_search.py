@@ -48,7 +48,7 @@ class Veritas:
             waiting = [(tree.root(), root, {})]
             while waiting:
                 node, at, box = waiting.pop()
-                edge, lane, left, right, _ = self.splits.table[at].item()
+                edge, _, lane, left, right, _ = self.splits.table[at].item()
                 low, high = box.get(lane // 2, (-np.inf, np.inf))
                 if not left:
                     tree.set_leaf_value(node, 0, values[at])

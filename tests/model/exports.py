@@ -4,6 +4,7 @@ import json
 from functools import cache
 
 import numpy as np
+import onnxruntime
 from pyarrow import csv
 
 from wdf_monitor.model import Features, load_model, tensor_width
@@ -32,3 +33,18 @@ def load_export(shared, name, **options):
         scaling = json.loads((shared / "models" / "catboost_scaling.json").read_text())
         rows = Features((rows.numbers - scaling["scaler_mean"]) / scaling["scaler_scale"])
     return model, rows
+
+
+def plain_decisions(path, rows):
+    session = onnxruntime.InferenceSession(path)
+    ports, numbers = session.get_inputs(), rows.numbers.astype(np.float32)
+    first = [session.get_outputs()[0].name]
+    if len(ports) > 1:
+        columns = [column[:, None] for column in (*numbers.T, *rows.text)]
+        answer = session.run(first, {port.name: column for port, column in zip(ports, columns, strict=True)})[0]
+    else:
+        batches = numbers[:, None] if ports[0].shape[0] == 1 else [numbers]
+        answer = np.concatenate([session.run(first, {ports[0].name: batch})[0] for batch in batches])
+    if answer.dtype.kind == "f":
+        return answer[:, 0] >= 0 if answer.shape[1] == 1 else answer[:, 1] > answer[:, 0]
+    return (answer == 1) | (answer == ">50K")

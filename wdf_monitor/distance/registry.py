@@ -21,6 +21,13 @@ class Entry:
 
 REGISTRY = (
     Entry("linear", "Linear", "proven"),
+    Entry("trees", "Trees", "proven"),
+    Entry("network", "Network", "proven"),
+    Entry("kernel", "Kernel", "proven"),
     Entry("newton", "Newton", "estimated"),
+    Entry("search", "Search", "estimated"),
+    # `search` applies to every graph, so these two run only when they are asked for by name.
+    Entry("first_order", "FirstOrder", "estimated"),
+    Entry("sweep", "Sweep", "estimated"),
 )
 ENGINES = tuple(entry.name for entry in REGISTRY)

@@ -16,8 +16,9 @@ from wdf_monitor.model.features import Features
 from wdf_monitor.model.forest import EQ, GT, GTE, LEAF, LEQ, LT, NEQ, Forest
 from wdf_monitor.model.graph import UnreadableError
 
+#: A value goes left up to `edge`, and right from `next`, the double after it.
 #: `lane` is twice the slot that is tested, plus 1 if a missing value goes left. A leaf has `left` 0.
-SPLIT = np.dtype([("edge", "f8"), ("lane", "u4"), ("left", "u4"), ("right", "u4"), ("tree", "u4")], align=True)
+SPLIT = np.dtype([("edge", "f8"), ("next", "f8"), ("lane", "u4"), ("left", "u4"), ("right", "u4"), ("tree", "u4")])
 
 
 @dataclass(frozen=True)
@@ -122,6 +123,7 @@ def _split(edge: Array, lane: int, left: Array, right: Array, missing_left: Arra
     splits, swap = np.zeros(len(edge), SPLIT), np.isnan(edge)
     splits["edge"], splits["lane"], splits["tree"] = np.where(swap, np.inf, edge), lane + (missing_left != swap), tree
     splits["left"], splits["right"] = np.where(swap, right, left), np.where(swap, left, right)
+    splits["next"] = np.nextafter(splits["edge"], np.inf)
     return splits
 
 

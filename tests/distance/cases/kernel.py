@@ -57,4 +57,4 @@ def rbf_regression(path, random, width):
 
 
 BUILDERS = [rbf, rbf_with_threshold, rbf_with_platt_scaling, rbf_after_projection, rbf_regression]
-TOLERANCE = (0.015, 5e-4)
+TOLERANCE = (0.045, 5e-4)

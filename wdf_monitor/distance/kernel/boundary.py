@@ -8,14 +8,14 @@ from scipy.spatial.distance import cdist
 from wdf_monitor.arrays import Array
 from wdf_monitor.distance.kernel.boxes import LEAST_NORM
 from wdf_monitor.distance.kernel.expansion import Geometry, Terms
-from wdf_monitor.distance.kernel.search import search_rows
+from wdf_monitor.distance.kernel.search import make_room, search_rows
 from wdf_monitor.distance.metric import Metric
 from wdf_monitor.model.graph import UnreadableError
 from wdf_monitor.model.operand import COMPOUND, SINGLE
 from wdf_monitor.model.svm import Duel
 
 #: A row's budget for one duel, up to `_FULL_WIDTH` movable features. It shrinks as the cost of each grows past that.
-_BOXES, _EXPANSIONS, _FULL_WIDTH = 1000, 48, 8
+_BOXES, _EXPANSIONS, _FULL_WIDTH = 2000, 400, 8
 _MOST_FEATURES = 1024
 #: The norm takes time in the square of the number of vectors, so more than this many are bounded in parts.
 _PART, _SLAB = 16384, 64
@@ -81,8 +81,8 @@ class Boundary:
         noise = self._terms.norm * self._space.scale * error
         sides, bounds = np.zeros(len(points), np.int8), np.zeros(len(points))
         cut_short, steps = np.ones(len(points), bool), np.full(present.shape, np.nan)
-        rows = points, noise, np.ascontiguousarray(present), leaving
-        search_rows(self._terms, self._space.geometry, *rows, sides, bounds, cut_short, steps)
+        geometry, rows = self._space.geometry, (points, noise, np.ascontiguousarray(present), leaving)
+        search_rows(self._terms, geometry, make_room(self._terms, geometry), *rows, sides, bounds, cut_short, steps)
         return sides, bounds, cut_short, steps
 
 

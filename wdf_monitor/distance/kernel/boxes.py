@@ -3,7 +3,7 @@
 import math
 
 from wdf_monitor.arrays import Array
-from wdf_monitor.distance.compiling import compiled
+from wdf_monitor.distance.compiling import inner
 
 #: A lower norm is replaced by this one, in which no step is longer and the powers below stay within range.
 LEAST_NORM = 1.01
@@ -12,7 +12,7 @@ LOW, HIGH = 0, 1
 WHOLE = 1e-6
 
 
-@compiled
+@inner
 def length(step: Array, norm: float) -> float:
     largest = total = 0.0
     for value in step:
@@ -28,7 +28,7 @@ def length(step: Array, norm: float) -> float:
     return float(largest * total ** (1 / norm))
 
 
-@compiled
+@inner
 def project(box: Array, slope: Array, level: float, norm: float, pace: Array, step: Array) -> bool:
     """Sets `step` to the box's shortest with `slope @ step <= level`. False if there is none.
 
@@ -64,7 +64,7 @@ def project(box: Array, slope: Array, level: float, norm: float, pace: Array, st
             time = until
 
 
-@compiled
+@inner
 def confine(box: Array, feature: int, low: float, high: float, unit: float) -> bool:
     """Narrows a feature's range, to whole units if it has any. False if nothing is left."""
     low, high = max(box[LOW, feature], low), min(box[HIGH, feature], high)
@@ -74,7 +74,7 @@ def confine(box: Array, feature: int, low: float, high: float, unit: float) -> b
     return low <= high
 
 
-@compiled
+@inner
 def narrow(box: Array, slope: Array, level: float, step: Array, radius: float, lattice: Array) -> bool:
     """Cuts off what is outside the half-space, or over `radius` from `step` in any feature. False if that is all."""
     spare = level
@@ -89,3 +89,26 @@ def narrow(box: Array, slope: Array, level: float, step: Array, radius: float, l
         if not confine(box, feature, low, high, lattice[feature]):
             return False
     return True
+
+
+@inner
+def within_ball(box: Array, radius: float, centre: Array, parts: Array) -> float:
+    """Bounds a weighted sum of squared offsets from `centre`, over the part of the box within `radius` in norm 2.
+
+    `parts` are its terms at the box's farthest corner. Any price on the ball gives a bound; each weight is tried.
+    """
+    best, outside = 0.0, -radius * radius
+    for feature in range(len(parts)):
+        best += parts[feature]
+        outside += max(box[LOW, feature] ** 2, box[HIGH, feature] ** 2)
+        away = max(box[HIGH, feature] - centre[feature], centre[feature] - box[LOW, feature])
+        parts[feature] = parts[feature] / away**2 if away > 0 else 0.0
+    for price in parts if outside > 0 else parts[:0]:
+        total = price * radius * radius
+        for feature in range(len(parts)):
+            weight, middle, low, high = parts[feature], centre[feature], box[LOW, feature], box[HIGH, feature]
+            if weight < price:
+                low = high = min(max(weight * middle / (weight - price), low), high)
+            total += max(weight * (low - middle) ** 2 - price * low**2, weight * (high - middle) ** 2 - price * high**2)
+        best = min(best, total)
+    return max(best, 0.0)

@@ -13,13 +13,10 @@ Steps, not moves, are its variables.
 """
 
 import math
-from functools import partial
 from typing import NamedTuple
 
-import numpy as np
-
 from wdf_monitor.arrays import Array
-from wdf_monitor.distance.compiling import compiled
+from wdf_monitor.distance.compiling import inlined, inner, summing
 
 GRADIENT, CENTRE, VALUE = -3, -2, -1
 #: A term that can never be larger than this share of its weight is counted as rounding.
@@ -64,7 +61,18 @@ class Margin(NamedTuple):
     offset: float
 
 
-@compiled
+@inlined
+def decay(exponent: float) -> float:
+    """exp(exponent) for one that is not positive, to within 1e-13. Unlike the library's, it runs on many at once."""
+    small = max(exponent, -40.0) / 64
+    power = 1 / 24 + small * (1 / 120 + small * (1 / 720 + small * (1 / 5040)))
+    power = 1 + small * (1 + small * (1 / 2 + small * (1 / 6 + small * power)))
+    for _ in range(6):
+        power *= power
+    return power if exponent > -40 else 0.0
+
+
+@summing
 def gather(terms: Terms, point: Array, vectors: Array, weights: Array) -> tuple[int, float, float]:
     """Folds the coordinates that do not move into the weights, and centres the others on the point.
 
@@ -76,25 +84,31 @@ def gather(terms: Terms, point: Array, vectors: Array, weights: Array) -> tuple[
     for axis in range(moving, len(point)):
         for term in range(total):
             weights[term] += 0.5 * (terms.vectors[axis, term] - point[axis]) ** 2
-    count, kept, dropped, error = 0, 0.0, 0.0, 1e-30
+    kept, dropped, error = 1e-30, 0.0, 1e-30
     for term in range(total):
         exponent, size = weights[term], abs(terms.weights[term])
-        if exponent > _NEGLIGIBLE_EXPONENT:
-            dropped += size * _NEGLIGIBLE
-            continue
-        factor = math.exp(-exponent) if exponent > 0 else 1.0
+        factor = decay(-exponent) if exponent < _NEGLIGIBLE_EXPONENT else 0.0
         # An error of a share of the exponent q changes the term by that share of q exp(-q), which peaks at q = 1.
         peak = exponent * factor if exponent > 1 else 1 / math.e
         error += size * (terms.exponent_rounding * peak + terms.term_rounding * factor)
         kept += size * factor
-        weights[count] = terms.weights[term] * factor
-        for axis in range(moving):
-            vectors[axis, count] = terms.vectors[axis, term] - point[axis]
-        count += 1
-    return count, min(terms.norm + dropped, kept) + 1e-30, error + 2 * dropped
+        dropped += 0.0 if factor else size * _NEGLIGIBLE
+        weights[term] = terms.weights[term] * factor
+    for axis in range(moving):
+        for term in range(total):
+            vectors[axis, term] = terms.vectors[axis, term] - point[axis]
+    count = 0
+    for term in range(total):
+        if weights[term]:
+            if count < term:
+                weights[count] = weights[term]
+                for axis in range(moving):
+                    vectors[axis, count] = vectors[axis, term]
+            count += 1
+    return count, min(terms.norm + dropped, kept), error + 2 * dropped
 
 
-@partial(compiled, fastmath={"reassoc", "contract"})
+@summing
 def expand(margin: Margin, geometry: Geometry, room: Array, expansion: Array) -> None:
     """Fills in the expansion around its centre. `room` is [movable features + 2, terms]."""
     motion, count, width = geometry.motion, margin.kept, len(geometry.gram)
@@ -116,7 +130,7 @@ def expand(margin: Margin, geometry: Geometry, room: Array, expansion: Array) ->
                     room[feature, term] += gain * weighted[term]
     value = margin.offset
     for term in range(count):
-        weights[term] = margin.weights[term] * math.exp(weights[term])
+        weights[term] = margin.weights[term] * decay(weights[term])
         value += weights[term]
     expansion[VALUE, 0] = value
     for feature in range(width):
@@ -132,14 +146,16 @@ def expand(margin: Margin, geometry: Geometry, room: Array, expansion: Array) ->
             expansion[feature, other] = expansion[other, feature] = total
 
 
-@compiled
+@inner
 def remainder(norm: float, offset: float, square: float) -> float:
     """The most that an expansion can be off by, after a move of this squared length."""
     move = math.sqrt(max(square, 0.0))
-    return math.exp(square / 2) * move**3 * (norm / math.sqrt(6.0) + abs(offset) * move / 8)
+    # Past its first term, each series is below a geometric one while the move is short, and an exponential always.
+    growth = 1 / math.sqrt(1 - square / 4) if square < 3 else math.exp(square / 2)
+    return growth * move**3 * (norm / math.sqrt(6.0) + abs(offset) * move * growth / 8)
 
 
-@compiled
+@inner
 def tangent(expansion: Array, gram: Array, step: Array, slope: Array) -> tuple[float, float]:
     """The quadratic's value at a step, and the squared move to there from its centre. Its gradient goes in `slope`."""
     value, square = expansion[VALUE, 0], 0.0

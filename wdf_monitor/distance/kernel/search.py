@@ -5,12 +5,14 @@ narrowed, split or given an expansion of its own, until none could beat the best
 """
 
 import math
+from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 
 from wdf_monitor.arrays import Array
-from wdf_monitor.distance.compiling import compiled
-from wdf_monitor.distance.kernel.boxes import HIGH, LOW, WHOLE, confine, length, narrow, project
+from wdf_monitor.distance.compiling import compiled, inner
+from wdf_monitor.distance.kernel.boxes import HIGH, LOW, WHOLE, confine, length, narrow, project, within_ball
 from wdf_monitor.distance.kernel.expansion import (
     CENTRE,
     GRADIENT,
@@ -25,12 +27,36 @@ from wdf_monitor.distance.kernel.expansion import (
 )
 
 #: A finished bound is this share, plus this distance, short of a step that rounding could let flip.
-SHARE, DISTANCE = 0.005, 1e-6
+SHARE, DISTANCE = 0.01, 1e-6
+#: Far rows hardly affect a certificate, so the share grows, with the square of the distance, by this at the limit.
+FAR_SHARE = 0.03
 #: A box that narrows to this share of its size is tried again before it is split.
 _PROGRESS = 0.8
 
 
-@compiled
+class Room(NamedTuple):
+    """All the memory that a search uses, row after row."""
+
+    vectors: Array
+    weights: Array
+    products: Array
+    expansions: Array
+    boxes: Array
+    #: For each box, a length that none of its flipping steps is below, and the expansion that it uses.
+    bounds: Array
+    owners: Array
+    #: Arrays of one number for each movable feature.
+    spare: Array
+
+
+def make_room(terms: Terms, geometry: Geometry) -> Room:
+    (axes, width), total, boxes = geometry.motion.shape, len(terms.weights), geometry.boxes + 1
+    for_terms = np.empty((axes, total)), np.empty(total), np.empty((width + 2, total))
+    for_boxes = np.empty((boxes, 2, width)), np.empty(boxes), np.empty(boxes, np.intp)
+    return Room(*for_terms, np.empty((geometry.expansions, width + 3, width)), *for_boxes, np.empty((6, width)))
+
+
+@inner
 def _clear_radius(margin: Margin, geometry: Geometry, expansion: Array) -> float:
     """How far the row's own expansion proves the sum positive. Unlike a box, a ball stays tight in many features."""
     width, squares, discs = len(geometry.gram), 0.0, 0.0
@@ -43,7 +69,7 @@ def _clear_radius(margin: Margin, geometry: Geometry, expansion: Array) -> float
     bend = min(discs, math.sqrt(squares))  # by Gershgorin and by Frobenius, no eigenvalue is below minus this
     speed = length(expansion[GRADIENT], 1 / (1 - 1 / geometry.norm))
     clear, radius, stride = 0.0, geometry.limit, geometry.limit
-    for _ in range(24):
+    for _ in range(16):
         plain, stride = geometry.roundness * radius, stride / 2
         rest = remainder(margin.norm, margin.offset, (geometry.stretch * plain) ** 2)
         if expansion[VALUE, 0] > speed * radius + bend * plain**2 / 2 + rest:
@@ -54,27 +80,36 @@ def _clear_radius(margin: Margin, geometry: Geometry, expansion: Array) -> float
     return clear
 
 
-@compiled
-def _slack(expansion: Array, gram: Array, box: Array, blame: Array) -> tuple[float, float, float]:
-    """How far the quadratic can fall below its tangent at the middle of the box, with each feature's part in `blame`.
-
-    Then the greatest squared move to a point of the box: from the expansion's centre, and from the middle.
-    """
-    sag = far = near = 0.0
-    for feature in range(len(blame)):
-        half = (box[HIGH, feature] - box[LOW, feature]) / 2
-        away = max(box[HIGH, feature] - expansion[CENTRE, feature], expansion[CENTRE, feature] - box[LOW, feature])
-        blame[feature] = -max(expansion[feature, feature], 0.0) * half * half / 2
-        for other in range(len(blame)):
-            low, high, centre = box[LOW, other], box[HIGH, other], expansion[CENTRE, other]
-            blame[feature] += abs(expansion[feature, other]) * half * (high - low) / 4
-            far += abs(gram[feature, other]) * away * max(high - centre, centre - low)
-            near += abs(gram[feature, other]) * half * (high - low) / 2
-        sag += blame[feature]
-    return sag, far, near
+@inner
+def _squares(matrix: Array, centre: Array, box: Array, parts: Array) -> None:
+    """Bounds a quadratic form in the offset from `centre` by a sum of squares: `parts` at the box's farthest corner."""
+    for feature in range(len(parts)):
+        total = 0.0
+        for other in range(len(parts)):
+            total += abs(matrix[feature, other]) * max(
+                box[HIGH, other] - centre[other], centre[other] - box[LOW, other]
+            )
+        parts[feature] = total * max(box[HIGH, feature] - centre[feature], centre[feature] - box[LOW, feature])
 
 
-@compiled
+@inner
+def _remainder_in(margin: Margin, geometry: Geometry, centre: Array, box: Array, ball: float, parts: Array) -> float:
+    """The most that an expansion around `centre` can be off by, where the box and the ball meet."""
+    _squares(geometry.gram, centre, box, parts)
+    return remainder(margin.norm, margin.offset, within_ball(box, ball, centre, parts))
+
+
+@inner
+def _sag(expansion: Array, middle: Array, box: Array, ball: float, parts: Array, blame: Array) -> float:
+    """How far the quadratic can fall below its tangent at the middle there. Each feature's part goes in `blame`."""
+    _squares(expansion, middle, box, parts)
+    for feature in range(len(parts)):
+        upwards = max(expansion[feature, feature], 0.0) * (box[HIGH, feature] - middle[feature]) ** 2
+        blame[feature] = parts[feature] = max(parts[feature] - upwards, 0.0) / 2
+    return within_ball(box, ball, middle, parts)
+
+
+@inner
 def _try_step(margin: Margin, geometry: Geometry, expansion: Array, box: Array, start: Array, room: Array) -> float:
     """Takes one Newton step, rounded downhill, into `room[0]`. Its length if the sum is surely not positive there."""
     step, slope, pace = room[0], room[1], room[2]
@@ -92,9 +127,9 @@ def _try_step(margin: Margin, geometry: Geometry, expansion: Array, box: Array, 
     return length(step, geometry.norm) if value + remainder(margin.norm, margin.offset, square) <= 0 else math.inf
 
 
-@compiled
+@inner
 def _split(geometry: Geometry, box: Array, step: Array, blame: Array, rest: float, speed: float, twin: Array) -> None:
-    """Moves part of the box to `twin`: half of the feature most to blame, or what lies past a step that is not whole."""
+    """Moves part of the box to `twin`: half of the feature most to blame, or what is past a step that is not whole."""
     squares = 1e-300
     for feature in range(len(step)):
         twin[LOW, feature], twin[HIGH, feature] = box[LOW, feature], box[HIGH, feature]
@@ -113,24 +148,21 @@ def _split(geometry: Geometry, box: Array, step: Array, blame: Array, rest: floa
     box[HIGH, chosen], twin[LOW, chosen] = at, at + unit
 
 
-@compiled
-def _refine(
-    margin: Margin, geometry: Geometry, room: Array, expansions: Array, boxes: Array, clear: float, best: Array
-) -> tuple[float, bool]:
+@inner
+def _refine(margin: Margin, geometry: Geometry, room: Room, clear: float, best: Array) -> tuple[float, bool]:
     """Searches `boxes[0]`, given the row's own expansion. Returns the bound, and whether the budget ended first."""
     width, norm, lattice = len(best), geometry.norm, geometry.lattice
-    bounds, owners = np.empty(len(boxes)), np.empty(len(boxes), np.int64)
-    vectors = np.empty((6, width))
+    expansions, boxes, bounds, owners, vectors = room.expansions, room.boxes, room.bounds, room.owners, room.spare
     step, slope, blame = vectors[3], vectors[4], vectors[5]
     bounds[0], owners[0], count, expanded, goal = clear, 0, 1, 1, geometry.limit
     for spent in range(geometry.boxes + 1):
-        at = 0
+        at, bound = 0, math.inf
         for other in range(count):
-            if bounds[other] < bounds[at]:
-                at = other
-        if bounds[at] >= goal or spent == geometry.boxes:
+            if bounds[other] < bound:
+                at, bound = other, bounds[other]
+        if bound >= goal or spent == geometry.boxes:
             break
-        box, expansion, bound = boxes[at], expansions[owners[at]], bounds[at]
+        box, expansion = boxes[at], expansions[owners[at]]
         bounds[at], size, empty = math.inf, 0.0, False
         for feature in range(width):
             empty |= not confine(box, feature, -goal, goal, lattice[feature])
@@ -140,8 +172,9 @@ def _refine(
             continue
 
         value, _ = tangent(expansion, geometry.gram, step, slope)
-        sag, far, near = _slack(expansion, geometry.gram, box, blame)
-        rest = remainder(margin.norm, margin.offset, far)
+        ball = geometry.roundness * goal
+        sag = _sag(expansion, step, box, ball, vectors[2], blame)
+        rest = _remainder_in(margin, geometry, expansion[CENTRE], box, ball, vectors[2])
         level = sag + rest - value
         for feature in range(width):
             level += slope[feature] * step[feature]
@@ -149,7 +182,8 @@ def _refine(
         if shortest >= goal:
             continue
 
-        found = _try_step(margin, geometry, expansion, box, step, vectors) * (1 - SHARE) - DISTANCE
+        found = _try_step(margin, geometry, expansion, box, step, vectors)
+        found = found * (1 - SHARE - FAR_SHARE * min(found / geometry.limit, 1.0) ** 2) - DISTANCE
         if found < goal:
             goal = found
             for feature in range(width):
@@ -165,22 +199,25 @@ def _refine(
         if narrowed < _PROGRESS * size:
             continue
 
-        stale = rest > 2 * sag and rest > 3 * remainder(margin.norm, margin.offset, near)
-        if stale and expanded < len(expansions):
+        stale = rest > 2 * sag and expanded < len(expansions)
+        if stale:
             for feature in range(width):
                 expansions[expanded, CENTRE, feature] = (box[LOW, feature] + box[HIGH, feature]) / 2
-            expand(margin, geometry, room, expansions[expanded])
+            stale = rest > 1.6 * _remainder_in(margin, geometry, expansions[expanded, CENTRE], box, ball, vectors[2])
+        if stale:
+            expand(margin, geometry, room.products, expansions[expanded])
             owners[at], expanded = expanded, expanded + 1
         elif narrowed > 0:
             _split(geometry, box, step, blame, rest, length(slope, 2.0), boxes[count])
             bounds[count], owners[count], count = bounds[at], owners[at], count + 1
-    return max(clear, min(bounds[at], goal)), bounds[at] < goal
+    return max(clear, min(bound, goal)), bound < goal
 
 
-@compiled
+@partial(compiled, _nrt=False)
 def search_rows(
     terms: Terms,
     geometry: Geometry,
+    room: Room,
     points: Array,
     noise: Array,
     present: Array,
@@ -195,10 +232,7 @@ def search_rows(
     Where `leaving` is 0, the search is for the near edge of the band in which rounding decides. Where it is a side,
     the search is for the far edge, so that the step surely flips.
     """
-    width, total = len(geometry.gram), len(terms.weights)
-    vectors, weights, room = np.empty((len(geometry.motion), total)), np.empty(total), np.empty((width + 2, total))
-    expansions, boxes = np.empty((geometry.expansions, width + 3, width)), np.empty((geometry.boxes + 1, 2, width))
-    own = expansions[0]
+    width, vectors, weights, boxes, own = len(geometry.gram), room.vectors, room.weights, room.boxes, room.expansions[0]
     for row in range(len(points)):
         if not noise[row] < math.inf:
             continue
@@ -208,7 +242,7 @@ def search_rows(
             own[CENTRE, feature] = 0.0
             boxes[0, HIGH, feature] = geometry.limit * present[row, feature]
             boxes[0, LOW, feature] = -boxes[0, HIGH, feature]
-        expand(Margin(vectors, weights, count, norm, 0.0), geometry, room, own)
+        expand(Margin(vectors, weights, count, norm, 0.0), geometry, room.products, own)
         sides[row] = int(own[VALUE, 0] > high) - int(own[VALUE, 0] < low)
         sign, cut_short[row] = leaving[row] or float(sides[row]), False
         if not sign:
@@ -226,4 +260,4 @@ def search_rows(
         margin = Margin(vectors, weights, count, norm, offset)
         bounds[row] = _clear_radius(margin, geometry, own)
         if bounds[row] < geometry.limit:
-            bounds[row], cut_short[row] = _refine(margin, geometry, room, expansions, boxes, bounds[row], steps[row])
+            bounds[row], cut_short[row] = _refine(margin, geometry, room, bounds[row], steps[row])

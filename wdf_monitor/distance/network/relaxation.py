@@ -10,7 +10,7 @@ import math
 import numpy as np
 
 from wdf_monitor.arrays import Array
-from wdf_monitor.distance.network.inner import inner, summing
+from wdf_monitor.distance.compiling import inner, summing
 from wdf_monitor.distance.network.region import length
 from wdf_monitor.distance.network.tables import DENSITY, KNOTS, OWN_ROUNDING, SPAN, Net, Work
 

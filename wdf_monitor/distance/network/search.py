@@ -5,9 +5,8 @@ import math
 import numpy as np
 
 from wdf_monitor.arrays import Array
-from wdf_monitor.distance.compiling import compiled
+from wdf_monitor.distance.compiling import compiled, inlined, inner
 from wdf_monitor.distance.network.flips import descend, margin_at
-from wdf_monitor.distance.network.inner import inlined, inner
 from wdf_monitor.distance.network.region import copy, copy_box, cut_down, fit, length, project
 from wdf_monitor.distance.network.relaxation import enclose, lower_plane, run_forwards
 from wdf_monitor.distance.network.tables import Net, Work

@@ -35,11 +35,12 @@ class CutSearch:
         results = (distance, unfinished, points := np.full((count if nearest else 0, width), np.nan))
         room, side = search.make_room(len(self.splits.roots), width), np.where(decision, 1, -1).astype(np.int8)
         for sought, sieve in self.sieves.items():
-            which = near_rows(sieve, goal, ball, slots, np.flatnonzero(side != sought), sought, self.limit)
-            if len(which):
-                search.measure(table, goal, ball, room, slots, which, sought, self.limit, self.budget, *results)
+            near = near_rows(sieve, goal, ball, slots, np.flatnonzero(side != sought), sought, self.limit)
+            if len(near.rows):
+                search.measure(table, goal, ball, room, slots, near, sought, self.limit, self.budget, *results)
         # A distance above 0 has shown already that a row's own verdict is not the one sought.
-        side[distance == 0] = self.verdicts(slots[distance == 0])
+        if not distance.all():
+            side[distance == 0] = self.verdicts(slots[distance == 0])
         return distance, unfinished, side, points
 
     def verdicts(self, points: Array) -> Array:

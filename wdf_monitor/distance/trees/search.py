@@ -13,12 +13,13 @@ import numpy as np
 
 from wdf_monitor.arrays import Array
 from wdf_monitor.distance.trees.goal import Goal
+from wdf_monitor.distance.trees.sieve import Near, open_roots
 from wdf_monitor.distance.trees.walk import CAPACITY, Ball, Reach, explore, inner, make_reach, outer, verdict
 
 #: An interval of one slot, with the cost of moving the row into it.
 _SIDE = np.dtype([("low", "f8"), ("high", "f8"), ("cost", "f8"), ("slot", "u8")])
 #: A leaf of a tree that has several within reach. Its box is the sides from `start` up to `stop`.
-_LEAF = np.dtype([("gain", "f8"), ("node", "u4"), ("tree", "u4"), ("start", "u4"), ("stop", "u4")])
+_LEAF = np.dtype([("gain", "f8"), ("cost", "f8"), ("node", "u4"), ("tree", "u4"), ("start", "u4"), ("stop", "u4")])
 #: Of a tree's leaves in a box: the best, and the one that holds the box's nearest point.
 _TREE = np.dtype([("best", "f8"), ("here", "f8"), ("best_leaf", "u4"), ("here_leaf", "u4")])
 #: A box to visit, made by replacing one side: its cost, and how many of `live` may be in it; 0 to visit nothing.
@@ -33,6 +34,7 @@ class Room(NamedTuple):
     """The memory that the search works in."""
 
     reach: Reach
+    roots: Array
     sides: Array
     leaves: Array
     live: Array
@@ -49,28 +51,26 @@ class Room(NamedTuple):
 def make_room(trees: int, slots: int) -> Room:
     sides, leaves, live = np.empty(CAPACITY, _SIDE), np.empty(CAPACITY, _LEAF), np.empty(CAPACITY, np.uint32)
     tasks, box, (point, found) = np.empty(CAPACITY // 16, _TASK), np.empty(slots, _SIDE), np.empty((2, slots))
-    states, places = np.empty(trees, _TREE), np.empty(trees, np.int32)
-    return Room(make_reach(trees, slots), sides, leaves, live, states, places, tasks, box, point, found)
+    roots, states, places = np.empty(trees, np.uint32), np.empty(trees, _TREE), np.empty(trees, np.int32)
+    return Room(make_reach(trees, slots), roots, sides, leaves, live, states, places, tasks, box, point, found)
 
 
 @inner
-def _beyond(value: float, edge: float, whole: bool) -> float:
-    """The nearest value on the other side of an edge."""
-    if not whole:
-        return np.nextafter(edge, np.inf) if value <= edge else edge
+def _whole_steps_past(value: float, edge: float) -> float:
+    """The nearest value on the other side of an edge that is a whole number away."""
     steps = np.floor(edge - value)
     steps += int(value + (steps + 1) <= edge) - int(value + steps > edge)  # in case the difference was rounded
-    return float(max(value + (steps + 1), np.nextafter(edge, np.inf)) if value <= edge else min(value + steps, edge))
+    return float(value + (steps + (value <= edge)))
 
 
 @inner
 def _collect(
-    table: Array, goal: Goal, ball: Ball, room: Room, row: Array, sought: int, radius: float, count: int
+    table: Array, goal: Goal, ball: Ball, room: Room, row: Array, sought: int, radius: float, count: int, fixed: float
 ) -> tuple[int, int, float]:
     """Lists the leaves within reach with their boxes. Returns how many leaves (-1 if there is no room) and trees
     there are to choose from, and the gain of the trees that leave no choice."""
     reach, sides, adds = room.reach, room.sides, not math.isinf(ball.norm)
-    leaves, trees, stop, fixed = 0, 0, 0, 0.0
+    leaves, trees, stop = 0, 0, 0
     for tree in range(len(room.places)):
         room.places[tree] = -1
     for entry in reach.leaves[:count]:
@@ -89,10 +89,12 @@ def _collect(
             side, value = sides[at], row[slot]
             if at == stop:
                 side["slot"], side["low"], side["high"], stop = slot, -np.inf, np.inf, stop + 1
-            if fork & 1:
-                side["low"] = max(side["low"], _beyond(min(value, edge), edge, ball.whole[slot] and value <= edge))
+            right = fork & 1 == 1
+            snapped = _whole_steps_past(value, edge) if ball.whole[slot] and right == (value <= edge) else edge
+            if right:
+                side["low"] = max(side["low"], split["next"], snapped)
             else:
-                side["high"] = min(side["high"], edge if value <= edge else _beyond(value, edge, ball.whole[slot]))
+                side["high"] = min(side["high"], edge, snapped)
             fork = reach.fork[fork >> 1]
         total = 0.0
         for at in range(start, stop):
@@ -108,7 +110,7 @@ def _collect(
         if room.places[tree] < 0:
             room.places[tree], trees = trees, trees + 1
         leaf = room.leaves[leaves]
-        leaf["gain"], leaf["node"], leaf["tree"] = gain, node, room.places[tree]
+        leaf["gain"], leaf["cost"], leaf["node"], leaf["tree"] = gain, total, node, room.places[tree]
         leaf["start"], leaf["stop"], room.live[leaves] = start, stop, leaves
         leaves += 1
     return leaves, trees, fixed
@@ -117,27 +119,30 @@ def _collect(
 @inner
 def _sift(room: Room, count: int, trees: int, total: float, best: float, adds: bool) -> int:
     """Moves to the front of `live` the leaves that meet the box at a cost under the best, and fills in `trees`."""
-    live, box, point, kept = room.live, room.box, room.point, 0
+    live, box, point, kept = room.live, room.box, room.point, np.uint64(0)
     for tree in range(trees):
         room.trees[tree]["best"] = -np.inf
-    for place in range(count):
-        index, cost, meets, here = live[place], total, True, True
+    for place in range(np.uint64(count)):
+        index, cost, here = live[place], total, True
         leaf = room.leaves[index]
+        if leaf["cost"] >= best:
+            continue
         for at in range(leaf["start"], leaf["stop"]):
             side = room.sides[at]
             own, value = box[side["slot"]], point[side["slot"]]
-            meets &= (side["low"] <= own["high"]) & (side["high"] >= own["low"])
             here &= (side["low"] <= value) & (value <= side["high"])
             cost = cost + max(side["cost"] - own["cost"], 0.0) if adds else max(cost, side["cost"])
-        if meets & (cost < best):
+            if (side["low"] > own["high"]) | (side["high"] < own["low"]) | (cost >= best):
+                break
+        else:
             live[place], live[kept] = live[kept], index
-            kept += 1
+            kept += np.uint64(1)
             state = room.trees[leaf["tree"]]
             if leaf["gain"] > state["best"]:
                 state["best"], state["best_leaf"] = leaf["gain"], index
             if here:
                 state["here"], state["here_leaf"] = leaf["gain"], index
-    return kept
+    return np.int64(kept)
 
 
 @inner
@@ -184,14 +189,23 @@ def _branch(room: Room, top: int, index: int, total: float, live: int, adds: boo
 
 @inner
 def _within(
-    table: Array, goal: Goal, ball: Ball, room: Room, row: Array, sought: int, radius: float, budget: int
+    table: Array,
+    goal: Goal,
+    ball: Ball,
+    room: Room,
+    row: Array,
+    roots: Array,
+    fixed: float,
+    sought: int,
+    radius: float,
+    budget: int,
 ) -> tuple[float, bool, bool, int]:
     """Searches one ball. Returns the distance of the nearest point found, which is left in `room.found` (inf if
     none), whether its verdict is sure, whether the search was complete, and the work done."""
     may, must = (goal.low, goal.high) if sought > 0 else (-goal.high, -goal.low)
-    work, count = explore(table, goal.roots, ball, room.reach, row, radius)
+    work, count = explore(table, roots, ball, room.reach, row, radius)
     if count >= 0:
-        count, trees, fixed = _collect(table, goal, ball, room, row, sought, radius, count)
+        count, trees, fixed = _collect(table, goal, ball, room, row, sought, radius, count, fixed)
     if count < 0:
         return np.inf, True, False, work
     box, point, tasks, adds = room.box, room.point, room.tasks, not math.isinf(ball.norm)
@@ -251,7 +265,7 @@ def measure(
     ball: Ball,
     room: Room,
     rows: Array,
-    which: Array,
+    near: Near,
     sought: int,
     limit: float,
     budget: int,
@@ -259,13 +273,16 @@ def measure(
     unfinished: Array,
     points: Array,
 ) -> None:
-    """For the rows `which`, fills in the distance, whether it is only a lower bound, and the point if there is room."""
-    for at in which:
+    """For the near rows, fills in the distance, whether it is only a lower bound, and the point if there is room."""
+    for place, at in enumerate(near.rows):
+        roots, fixed = open_roots(near, place, room.roots), sought * near.settled[place]
         lower, upper, radius, left, rung = 0.0, limit, limit, budget, _RUNGS + 1
         sure, done = True, False
         while not done:
             allowed = int(left * _FIRST_TRY) if rung > _RUNGS else left
-            found, certain, complete, work = _within(table, goal, ball, room, rows[at], sought, radius, allowed)
+            found, certain, complete, work = _within(
+                table, goal, ball, room, rows[at], roots, fixed, sought, radius, allowed
+            )
             if found < np.inf:
                 upper, sure = found, certain
                 for slot in range(rows.shape[1] if len(points) else 0):

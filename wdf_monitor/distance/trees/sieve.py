@@ -28,6 +28,7 @@ class Sieve(NamedTuple):
     #: The leaves tree by tree, and where each tree's start.
     leaves: Array
     tree_starts: Array
+    roots: Array
 
 
 def make_sieve(table: Array, roots: Array) -> Sieve:
@@ -46,7 +47,7 @@ def make_sieve(table: Array, roots: Array) -> Sieve:
         starts.append(starts[-1] + len(distinct) + 1)
     branches = np.column_stack([nodes, places, splits["left"], splits["right"]]).astype(np.uint32)
     tree_starts = np.searchsorted(table["tree"][leaves], np.arange(len(roots) + 1))
-    return Sieve(lanes, np.array(starts), np.concatenate(edges), branches, leaves.astype(np.uint32), tree_starts)
+    return Sieve(lanes, np.array(starts), np.concatenate(edges), branches, leaves.astype(np.uint32), tree_starts, roots)
 
 
 def ranked(sieve: Sieve, table: Array, gains: Array) -> Sieve:
@@ -54,13 +55,38 @@ def ranked(sieve: Sieve, table: Array, gains: Array) -> Sieve:
     return sieve._replace(leaves=sieve.leaves[np.lexsort((-gains[sieve.leaves], table["tree"][sieve.leaves]))])
 
 
-def near_rows(sieve: Sieve, goal: Goal, ball: Ball, rows: Array, which: Array, sought: int, radius: float) -> Array:
+class Near(NamedTuple):
+    """The rows that are left to search. Most trees give such a row the same leaf wherever it moves."""
+
+    rows: Array
+    #: The sum of those trees' leaves.
+    settled: Array
+    #: Each row's place among those sieved, which gives its block and bit in `forked`.
+    places: Array
+    #: [blocks, trees]: the rows that reach several leaves.
+    forked: Array
+    roots: Array
+
+
+def near_rows(sieve: Sieve, goal: Goal, ball: Ball, rows: Array, which: Array, sought: int, radius: float) -> Near:
     """Those of the rows `which` that may have the verdict sought within a radius. The sieve is ranked for it."""
-    bounds = np.zeros((math.ceil(len(which) / _WORD), _WORD))
+    blocks = math.ceil(len(which) / _WORD)
+    sums, forked = np.zeros((blocks, 2, _WORD)), np.empty((blocks, len(sieve.roots)), np.uint64)
     ways, reached = np.empty((len(sieve.edges), 2), np.uint64), np.empty(len(goal.values), np.uint64)
-    _add_best_leaves(sieve, goal.roots, goal.values, ball, rows, which, radius, ways, reached, bounds)
-    total = bounds.ravel()[: len(which)]
-    return np.asarray(which[total >= goal.low if sought > 0 else total <= goal.high])
+    _add_best_leaves(sieve, goal.values, ball, rows, which, radius, ways, reached, sums, forked)
+    settled, bound = sums[:, 0].ravel()[: len(which)], sums.sum(axis=1).ravel()[: len(which)]
+    places = np.flatnonzero(bound >= goal.low if sought > 0 else bound <= goal.high)
+    return Near(which[places], settled[places], places, forked, sieve.roots)
+
+
+@inner
+def open_roots(near: Near, at: int, room: Array) -> Array:
+    """The roots of the trees in which a near row reaches several leaves."""
+    forked, bit, count = near.forked[near.places[at] // _WORD], np.uint64(near.places[at] % _WORD), np.uint64(0)
+    for tree in range(len(forked)):
+        room[count] = near.roots[tree]
+        count += forked[tree] >> bit & np.uint64(1)
+    return room[:count]
 
 
 @inner
@@ -96,7 +122,6 @@ def _mark_ways(sieve: Sieve, ball: Ball, rows: Array, block: Array, radius: floa
 @outer
 def _add_best_leaves(
     sieve: Sieve,
-    roots: Array,
     values: Array,
     ball: Ball,
     rows: Array,
@@ -104,24 +129,35 @@ def _add_best_leaves(
     radius: float,
     ways: Array,
     reached: Array,
-    bounds: Array,
+    sums: Array,
+    forked: Array,
 ) -> None:
     branches = sieve.branches
-    for block in range(len(bounds)):
+    for block in range(len(sums)):
         _mark_ways(sieve, ball, rows, which[_WORD * block : _WORD * (block + 1)], radius, ways)
         for node in range(len(reached)):
             reached[node] = 0
-        for root in roots:
+        for root in sieve.roots:
             reached[root] = ~np.uint64(0)
         for at in range(len(branches)):
             arriving, place = reached[branches[at, 0]], branches[at, 1]
             reached[branches[at, 2]] |= arriving & ways[place, 0]
             reached[branches[at, 3]] |= arriving & ~ways[place, 1]
-        bound = bounds[block]
-        for tree in range(len(sieve.tree_starts) - 1):
-            served = np.uint64(0)
-            for leaf in sieve.leaves[sieve.tree_starts[tree] : sieve.tree_starts[tree + 1]]:
-                fresh, value = reached[leaf] & ~served, values[leaf]
-                served |= fresh
-                for bit in range(_WORD if fresh else 0):
-                    bound[bit] += value if fresh >> np.uint64(bit) & np.uint64(1) else 0.0
+        settled, best = sums[block, 0], sums[block, 1]
+        for tree in range(len(sieve.roots)):
+            leaves = sieve.leaves[sieve.tree_starts[tree] : sieve.tree_starts[tree + 1]]
+            served = several = np.uint64(0)
+            for leaf in leaves:
+                several |= reached[leaf] & served
+                reached[leaf], served = reached[leaf] & ~served, served | reached[leaf]
+            forked[block, tree] = several
+            for leaf in leaves:
+                _add(settled, reached[leaf] & ~several, values[leaf])
+                _add(best, reached[leaf] & several, values[leaf])
+
+
+@inner
+def _add(sums: Array, word: np.uint64, value: float) -> None:
+    """Adds a value for each row in a word. The compiler does this several rows at a time."""
+    for bit in range(_WORD if word else 0):
+        sums[bit] += value if word >> np.uint64(bit) & np.uint64(1) else 0.0
