@@ -86,6 +86,12 @@ class Kafka(Broker):
 
         return AdminClient(self.client_settings())
 
+    def producer(self):
+        """One that keeps its order, and repeats nothing, across a restart."""
+        from confluent_kafka import Producer
+
+        return Producer(self.client_settings(**{"enable.idempotence": True, "reconnect.backoff.max.ms": 500}))
+
     def client_settings(self, **more):
         return {"bootstrap.servers": self.address, "enable.metrics.push": False, "log_level": 0, **more}
 

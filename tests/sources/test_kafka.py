@@ -25,7 +25,7 @@ class Topic:
         return self
 
     def send(self, values, **details):
-        producer = client.Producer(self.kafka.client_settings())
+        producer = self.kafka.producer()
         for value in values:
             producer.produce(self.name, value, **details)
         assert producer.flush(60) == 0

@@ -12,9 +12,7 @@ from msgspec.structs import astuple
 from wdf_monitor.batch import MAX_RECORD_BYTES, Batch, Layout
 from wdf_monitor.formats.assembly import TOO_LARGE, Rejections
 from wdf_monitor.formats.json_structs import plan_for
-from wdf_monitor.formats.json_text import BOM as BOM
-from wdf_monitor.formats.json_text import FAILURES, parse, refusal
-from wdf_monitor.formats.json_text import parse_object as parse_object
+from wdf_monitor.formats.json_text import FAILURES, parse, parse_object, refusal
 from wdf_monitor.formats.objects import Slots, plain_shape
 from wdf_monitor.formats.servers import sagemaker
 

@@ -7,7 +7,7 @@ from typing import IO
 from xxhash import xxh3_64_intdigest
 
 from wdf_monitor.formats.csv_rows import Header, find_header
-from wdf_monitor.formats.json_records import BOM, parse_object
+from wdf_monitor.formats.json_text import BOM, parse_object
 from wdf_monitor.formats.sniffing import Kind, sniff
 from wdf_monitor.formats.splitting import BLOCK_BYTES, OVERLONG
 

@@ -14,7 +14,7 @@ from xxhash import xxh3_64, xxh3_64_intdigest
 from wdf_monitor.formats.assembly import BATCH_ROWS, Origin
 from wdf_monitor.formats.csv_rows import join_rows
 from wdf_monitor.formats.csv_table import CsvTable
-from wdf_monitor.formats.json_records import parse_object
+from wdf_monitor.formats.json_text import parse_object
 from wdf_monitor.formats.parts import Part, csv_part, hint_of, inflated, is_gzip, json_part, split
 from wdf_monitor.formats.splitting import BLOCK_BYTES, OVERLONG, number_lines
 from wdf_monitor.sources.file_content import MARK_BYTES, Content, Opening

@@ -1,0 +1,1 @@
+from tests.brokers import kafka, redis_server  # noqa: F401
