@@ -7,10 +7,11 @@ from prometheus_client import CollectorRegistry
 from prometheus_client.exposition import choose_encoder
 from starlette.applications import Starlette
 from starlette.requests import Request
-from starlette.responses import JSONResponse, PlainTextResponse, Response
+from starlette.responses import HTMLResponse, JSONResponse, PlainTextResponse, Response
 from starlette.routing import Route
 
 from wdf_monitor.export.document import SCHEMA_VERSION, to_document
+from wdf_monitor.export.page import HEADERS, to_live_page
 from wdf_monitor.export.prometheus import ReportCollector
 from wdf_monitor.export.reading import Reading
 
@@ -18,6 +19,9 @@ from wdf_monitor.export.reading import Reading
 def build_routes(read: Callable[[], Reading]) -> Starlette:
     registry = CollectorRegistry()
     registry.register(ReportCollector(read))
+
+    def page(_: Request) -> Response:  # not async: it is drawn in a thread, so that probes never wait for it
+        return HTMLResponse(to_live_page(read()), headers=HEADERS)
 
     async def metrics(request: Request) -> Response:
         encode, content_type = choose_encoder(request.headers.get("accept", ""))
@@ -40,6 +44,7 @@ def build_routes(read: Callable[[], Reading]) -> Starlette:
 
     return Starlette(
         routes=[
+            Route("/", page),
             Route("/metrics", metrics),
             Route("/v1/certificates", certificates),
             Route("/v1/history", history),

@@ -1,0 +1,90 @@
+"""The verdict and the method's terms, for a reader who has not read the manual."""
+
+from collections import Counter
+from typing import NamedTuple
+
+from wdf_monitor.fairness import Doubt, Notion, Status
+from wdf_monitor.report import Entry, Report
+
+_MAX_NAME = 32  # in the headline; every name stands in full further down
+
+
+class Wording(NamedTuple):
+    finding: str
+    advice: str
+
+
+# The gravest first.
+STATUSES: dict[Status, Wording] = {
+    "violated": Wording(
+        "the model favours {favoured} over {other} by more than the limit.",
+        "Tell the model's owner. If the model has just changed, roll it back; if not, look for a change in the data.",
+    ),
+    "fragile": Wording(
+        "the gap by {attribute} is within the limit today, but a small shift of the data would break it.",
+        "Tell the model's owner. Too many rows lie near the decision boundary; the charts show in which group.",
+    ),
+    "unverified": Wording(
+        "the figures by {attribute} pass, but a doubt stands against them.",
+        "Clear the doubt, or waive it under accept_doubts if you have other evidence.",
+    ),
+    "inconclusive": Wording(
+        "sampling error leaves it open whether the gap by {attribute} stays within the limit.",
+        "Judge more rows at once. If that does not settle it, the gap is too near the limit to tell.",
+    ),
+    "insufficient_data": Wording(
+        "there is too little data to judge the model by {attribute}.",
+        "If more rows will not mend this, look for a missing field or a stray value that has become a group.",
+    ),
+    "certified": Wording("every gap stays within its limit, even if the data shifts as far as the radius.", ""),
+}
+
+NOTIONS: dict[Notion, str] = {
+    "demographic_parity": "compares approval rates among all rows",
+    "equal_opportunity": "compares approval rates among rows that deserve approval (label 1)",
+    "predictive_equality": "compares approval rates among rows that do not deserve approval (label 0)",
+    "equalized_odds": "compares approval rates among rows that deserve approval (label 1), and among the rest (label 0)",
+}
+
+DOUBTS: dict[Doubt, str] = {
+    "model_mismatch": "Logged decisions differ from the model file's, so the file may not be what is served.",
+    "rows_lost": "Many rows were rejected, dropped or without a group, and they may be the ones treated worse.",
+    "selective_labels": "Labels arrive far more often for one decision than for the other, which biases the rates.",
+    "one_decision": "Every row has the same decision, and a log of one decision always shows a gap of 0.",
+    "estimated_distances": "Distances to the decision boundary are estimates, so the bound may be too low.",
+    "unproven_calibration": "This way of allowing for sampling error carries no proof.",
+    "stale": "The evaluation is old, or a part of the monitor has failed, so this describes the past.",
+}
+
+
+class Verdict(NamedTuple):
+    entry: Entry  # the one that decides it
+    finding: str
+    advice: str
+    counts: list[tuple[Status, int]]
+    waived: list[Doubt]
+
+
+def verdict(report: Report) -> Verdict:
+    """The gravest certificate speaks for all; of several, the one whose bound is nearest its limit or farthest over."""
+    gravity = list(STATUSES)
+    entry = min(report.entries, key=lambda each: (gravity.index(each.certificate.status), -_excess(each)))
+    wording = STATUSES[entry.certificate.status]
+    favoured, other = map(_short, entry.certificate.worst_pair or ("", ""))
+    counts = Counter(each.certificate.status for each in report.entries)
+    doubts = {doubt for each in report.entries for doubt in each.certificate.doubts}
+    return Verdict(
+        entry=entry,
+        finding=wording.finding.format(favoured=favoured, other=other, attribute=_short(entry.section.attribute)),
+        advice=wording.advice,
+        counts=[(status, counts[status]) for status in gravity if counts[status]],
+        waived=[doubt for doubt in report.config.accept_doubts if doubt in doubts],
+    )
+
+
+def _excess(entry: Entry) -> float:
+    return (entry.certificate.bound or 0) / entry.certificate.epsilon
+
+
+def _short(name: str) -> str:
+    return name if len(name) <= _MAX_NAME else name[: _MAX_NAME - 1] + "…"
