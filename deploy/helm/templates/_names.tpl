@@ -1,0 +1,25 @@
+{{/* Starts with wdf-monitor, since WdfMonitorDown knows a monitor that never came up by its job's name. */}}
+{{- define "wdf.name" -}}
+{{- $name := .Release.Name | replace "." "-" -}}
+{{- hasPrefix "wdf-monitor" $name | ternary $name (print "wdf-monitor-" $name) | trunc 63 | trimAll "-" -}}
+{{- end }}
+
+{{- define "wdf.selector" -}}
+app.kubernetes.io/name: wdf-monitor
+app.kubernetes.io/instance: {{ .Release.Name | quote }}
+app.kubernetes.io/component: monitor
+{{- end }}
+
+{{/* Takes `root`, and optionally `suffix`, `labels` and `annotations`. */}}
+{{- define "wdf.metadata" -}}
+{{- $own := include "wdf.selector" .root | fromYaml -}}
+{{- $_ := set $own "app.kubernetes.io/managed-by" .root.Release.Service -}}
+{{- $_ := set $own "app.kubernetes.io/version" .root.Chart.AppVersion -}}
+metadata:
+  name: {{ include "wdf.name" .root }}{{ .suffix }}
+  namespace: {{ .root.Release.Namespace | quote }}
+  labels: {{- merge $own (.labels | default dict) | toYaml | nindent 4 }}
+  {{- with .annotations }}
+  annotations: {{- toYaml . | nindent 4 }}
+  {{- end }}
+{{- end }}
