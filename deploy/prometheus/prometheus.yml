@@ -1,4 +1,4 @@
-# Scrapes a monitor, or `wdf-monitor demo --repeat`, on this host.
+# Scrapes a monitor, or `wdf-monitor demo --hold`, on this host.
 rule_files: [rules.yml]
 scrape_configs:
   - job_name: wdf-monitor

@@ -13,11 +13,16 @@ groups:
             < wdf_model_rollout_grace_seconds{model=~".+"} + 300
 
       # This window has been certified at some time. The rule reads its own result, so it remembers for ever.
+      # Its value is when the window began, so a restart without state, which begins a new one, forgets.
       - record: wdf:certificate_held
         expr: |
           max without (status) (wdf_certificate_status{model=~".+", status="certified"} == 1)
+            * ignoring (certificate, attribute, notion, model_version) group_left ()
+            wdf_model_start_timestamp_seconds{model=~".+"}
           or (
             last_over_time(wdf:certificate_held{model=~".+"}[1d])
+              == ignoring (certificate, attribute, notion, model_version) group_left ()
+              wdf_model_start_timestamp_seconds{model=~".+"}
             and max without (status) (wdf_certificate_status{model=~".+"})
           )
 
@@ -90,6 +95,21 @@ groups:
           summary: Rows are crowding the decision boundary.
           description: "{{ $labels.certificate }} of {{ $labels.model }}: {{ $value | humanizePercentage }} of the rows lie in the margin band."
           runbook_url: docs/alerts.md#wdfmarginbandmasshigh
+
+      # A baseline that was never certified has a radius of 0, and nothing to spend.
+      - alert: WdfDriftBeyondRadius
+        expr: |
+          max by (namespace, model, certificate) (
+            wdf_drift{model=~".+"} - wdf_drift_noise_floor{model=~".+"}
+              > (wdf_baseline_certified_radius{model=~".+"} > 0)
+          )
+        for: 15m
+        keep_firing_for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: The data has drifted further than the baseline was certified for.
+          description: '{{ $labels.certificate }} of {{ $labels.model }}: drift is {{ printf "%.3g" $value }} above its noise floor, which is beyond the certified radius of the baseline.'
+          runbook_url: docs/alerts.md#wdfdriftbeyondradius
 
       # A doubt that stands under `certified` has been waived.
       - alert: WdfModelMismatch

@@ -95,11 +95,15 @@ WELL = (
     | figure("wdf_margin_band_mass", 0.04)
     | figure("wdf_margin_band_mass_threshold", 0.05)
     | figure("wdf_certificate_rows", 5000)
+    | figure("wdf_drift", 0.02)
+    | figure("wdf_drift_noise_floor", 0.03)
+    | figure("wdf_baseline_certified_radius", 0.04)
     | figure("wdf_unassigned_ratio", 0.008)
     | figure("wdf_unassigned_rows", 40)
     | figure("wdf_max_loss_ratio", 0.01)
 )
 VIOLATED, FAILING, FILLING = "WdfCertificateViolated", "WdfCertificationFailing", "WdfWindowFilling"
+DRIFT = "WdfDriftBeyondRadius"
 GONE = series("wdf_healthy", between(0, 10, 1, None))
 
 #: By name: the series that differ, and for each alert the minutes from which and until which it fires. No other may.
@@ -136,6 +140,27 @@ CASES = {
     "a new pod starts empty": (
         statuses(("certified", 30), None) | statuses((None, 30), ("inconclusive", 30), "certified", instance="pod-2"),
         {FILLING: (45, 60)},
+    ),
+    "a restart without state": (
+        statuses(("certified", 30), (None, 2), ("inconclusive", 30), "certified")
+        | series("wdf_model_start_timestamp_seconds", [-9999] * 30 + [None] * 2 + [1920] * MINUTES),
+        {FILLING: (47, 62)},
+    ),
+    "a restart with state remembers the held certificate": (
+        statuses(("certified", 30), (None, 2), ("insufficient_data", 2), "inconclusive")
+        | series("wdf_model_start_timestamp_seconds", [-9999] * 30 + [None] * 2 + [1920] * 2 + [-9999] * MINUTES),
+        {FAILING: (49, MINUTES)},
+    ),
+    "drift spends the radius": (figure("wdf_drift", between(10, 50, 0.08, 0.02)), {DRIFT: (25, 55)}),
+    "drift for a moment": (figure("wdf_drift", between(10, 24, 0.08, 0.02)), {}),
+    "drift that passes the radius only with its noise": (figure("wdf_drift", 0.06), {}),
+    "drift from a baseline that was never certified": (
+        figure("wdf_drift", 0.2) | figure("wdf_baseline_certified_radius", 0),
+        {},
+    ),
+    "drift from a baseline that no shift could break": (
+        figure("wdf_drift", 0.2) | figure("wdf_baseline_certified_radius", None),
+        {},
     ),
     "a waived mismatch": (mismatch(0, MINUTES), {}),
     "a crowded band": (
