@@ -244,7 +244,8 @@ def _within(
         if leaf >= 0:
             _branch(room, top, leaf, total, live, adds)
             top += 3
-    return np.inf if best == 1 else radius * (best ** (1 / ball.norm) if adds else best), sure, top == 0, work
+    share = max(best - 1e-300, 0.0) ** (1 / ball.norm) if adds else best  # a smaller cost has lost its precision
+    return np.inf if best == 1 else radius * share, sure, top == 0, work
 
 
 @inner
@@ -275,7 +276,7 @@ def measure(
 ) -> None:
     """For the near rows, fills in the distance, whether it is only a lower bound, and the point if there is room."""
     for place, at in enumerate(near.rows):
-        roots, fixed = open_roots(near, place, room.roots), sought * near.settled[place]
+        roots, fixed = room.roots[: open_roots(near, place, room.roots)], sought * near.settled[place]
         lower, upper, radius, left, rung = 0.0, limit, limit, budget, _RUNGS + 1
         sure, done = True, False
         while not done:

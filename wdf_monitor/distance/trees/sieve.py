@@ -80,13 +80,13 @@ def near_rows(sieve: Sieve, goal: Goal, ball: Ball, rows: Array, which: Array, s
 
 
 @inner
-def open_roots(near: Near, at: int, room: Array) -> Array:
-    """The roots of the trees in which a near row reaches several leaves."""
+def open_roots(near: Near, at: int, room: Array) -> int:
+    """Lists in `room` the roots of the trees in which a near row reaches several leaves. Returns how many."""
     forked, bit, count = near.forked[near.places[at] // _WORD], np.uint64(near.places[at] % _WORD), np.uint64(0)
     for tree in range(len(forked)):
         room[count] = near.roots[tree]
         count += forked[tree] >> bit & np.uint64(1)
-    return room[:count]
+    return np.int64(count)
 
 
 @inner
