@@ -82,6 +82,17 @@ def audit(
 
 
 def audit_files(config: Config, evidence: Evidence, progress: Progress | None = None) -> Report:
+    return conclude(gather(config, evidence, progress))
+
+
+def conclude(monitor: Monitor) -> Report:
+    report = monitor.evaluate()
+    _tell_of_rows_left_out(monitor, report)
+    return report
+
+
+def gather(config: Config, evidence: Evidence, progress: Progress | None = None) -> Monitor:
+    """A monitor whose ledger holds every row of the files, joined with its label and attributes."""
     if not evidence.logs:
         raise InputError("no log was given; name at least one file of predictions")
     monitor = Monitor(config, period=evidence.period)
@@ -111,9 +122,7 @@ def audit_files(config: Config, evidence: Evidence, progress: Progress | None = 
             wanted = ", ".join((*layouts[path].categorical, *layouts[path].binned))
             raise InputError(f"{path}: no record has an id or subject with {wanted}; check the names under `records`")
     _require_positive_label(config, monitor)
-    report = monitor.evaluate()
-    _tell_of_rows_left_out(monitor, report)
-    return report
+    return monitor
 
 
 def _paths(files: Files) -> list[Path]:

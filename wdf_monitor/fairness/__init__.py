@@ -8,7 +8,7 @@ from .calibration import rows_for
 from .certificate import Cell, Certificate, Conditions, LabelCoverage
 from .columns import certify
 from .doubts import with_doubt
-from .evaluation import evaluate, examine
+from .evaluation import Study, evaluate, examine, study
 from .inputs import Calibration, Criteria, Sample
 from .profile import Histogram, Profile
 from .terms import DOUBTS, NOTIONS, STATUSES, Doubt, Notion, Status, needs_labels
@@ -29,10 +29,12 @@ __all__ = [
     "Profile",
     "Sample",
     "Status",
+    "Study",
     "certify",
     "evaluate",
     "examine",
     "needs_labels",
     "rows_for",
+    "study",
     "with_doubt",
 ]

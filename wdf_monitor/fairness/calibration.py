@@ -93,7 +93,7 @@ class Bound:
             return worst_shift(pools, sides, self._inflated(radii, thinning)).gap
         rows = pools.set_rows[sides][..., None]
         if self._calibration.method == "asymptotic":
-            gap, means = worst_shift(pools, sides, radii)
+            gap, means, _ = worst_shift(pools, sides, radii)
             quantile = max(NormalDist().inv_cdf(self._calibration.confidence), 0.01)
             bound = gap + largest_sum(means, rows, quantile**2 / 2 * thinning) - means.sum(axis=0)
         elif pools.order == math.inf or not radii.any():

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterable
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -10,35 +10,61 @@ from .calibration import Bound
 from .certificate import Certificate
 from .confidence import divergence_budget, largest_sum
 from .doubts import find_doubts, with_doubts
+from .drift import Shape
 from .inputs import Criteria, Sample
 from .knapsack import worst_shift
 from .pools import Pools
 from .profile import Profile, draw_profile
 from .reasons import Reasons
+from .spread import spread_of
 from .tally import Tally, share
 from .terms import Doubt, Floats, Ints
+from .worst_case import WorstCase, find_worst_case
+
+
+@dataclass(frozen=True)
+class Study:
+    """A certificate, with what pictures, drift and explanations need from the same sort of its rows."""
+
+    certificate: Certificate
+    profile: Profile = field(default_factory=Profile)
+    shape: Shape | None = None
+    worst_case: WorstCase | None = None
 
 
 def evaluate(sample: Sample, criteria: Criteria, *, doubts: Iterable[Doubt] = ()) -> Certificate:
     """Certify one window. `doubts` are those that the rows cannot show, such as how their distances were found."""
-    return examine(sample, criteria, doubts=doubts)[0]
+    return study(sample, criteria, doubts=doubts).certificate
 
 
 def examine(
     sample: Sample, criteria: Criteria, *, doubts: Iterable[Doubt] = (), max_distance: float | None = None
 ) -> tuple[Certificate, Profile]:
-    """`evaluate`, with a profile from the same sort. It is empty without `max_distance`, the farthest worth showing."""
+    found = study(sample, criteria, doubts=doubts, max_distance=max_distance)
+    return found.certificate, found.profile
+
+
+def study(
+    sample: Sample, criteria: Criteria, *, doubts: Iterable[Doubt] = (), max_distance: float | None = None
+) -> Study:
+    """Without `max_distance`, where distances are clipped, it holds only the certificate."""
     # Zero and infinite distances pass through logarithms on purpose.
     with np.errstate(all="ignore"):
-        tally, profile = Tally(sample, criteria), Profile()
+        tally = Tally(sample, criteria)
         pools = Pools(tally, criteria.order) if tally.total(tally.rows) else None
         set_rows, every_side = tally.by_set(tally.rows).sum(axis=1), tally.sides(criteria.reference_group)
         sets = every_side[:, set_rows[every_side].min(axis=0) > 0]
-        certificate = _judge(tally, pools, sets, every_side.shape[1], criteria)
-        if pools and max_distance:
-            profile = draw_profile(tally, pools, Pools.of_sets(sets), certificate, max_distance)
-        found = find_doubts(sample, tally, criteria)
-        return with_doubts(certificate, [*found, *doubts], criteria.accept_doubts), profile
+        judged = _judge(tally, pools, sets, every_side.shape[1], criteria)
+        certificate = with_doubts(judged, [*find_doubts(sample, tally, criteria), *doubts], criteria.accept_doubts)
+        if not pools or not max_distance:
+            return Study(certificate)
+        sides, names = Pools.of_sets(sets), [(tally.groups[group], label) for group, label in tally.sets]
+        return Study(
+            certificate,
+            draw_profile(tally, pools, sides, judged, max_distance),
+            Shape({name: spread_of(pools, index, max_distance) for index, name in enumerate(names)}, pools.rows),
+            None if judged.robust_gap is None else find_worst_case(tally, pools, sides, criteria.radius),
+        )
 
 
 def _judge(tally: Tally, pools: Pools | None, sets: Ints, comparisons: int, criteria: Criteria) -> Certificate:

@@ -22,6 +22,7 @@ class Shift(NamedTuple):
 
     gap: Floats
     dual_means: Floats  # of the side's two sets, at the dual's optimum
+    flipped: Ints  # whole rows, from each of the side's two pools
 
 
 def worst_shift(pools: Pools, sides: Ints, radii: Floats) -> Shift:
@@ -29,7 +30,7 @@ def worst_shift(pools: Pools, sides: Ints, radii: Floats) -> Shift:
     if pools.order == math.inf or not radii.any():
         used, index = np.unique(sides, return_inverse=True)
         flipped = pools.within(used, np.broadcast_to(radii, (len(used), len(radii))))[index] * (radii > 0)
-        return Shift(pools.gap(sides[..., None], flipped), pools.rate(sides[..., None], flipped))
+        return Shift(pools.gap(sides[..., None], flipped), pools.rate(sides[..., None], flipped), flipped)
 
     sides = sides[..., None].repeat(len(radii), axis=2)
     log_budget = pools.order * np.log(radii) + math.log(pools.rows)
@@ -43,7 +44,7 @@ def worst_shift(pools: Pools, sides: Ints, radii: Floats) -> Shift:
     log_left = log_budget + np.log1p(-np.exp(log_cost(flipped) - log_budget))
     part = np.where(log_price < np.inf, np.exp(log_left - log_price), 0)
     log_limit = (log_price - np.log(pools.set_rows[sides])) / pools.order
-    return Shift(np.minimum(pools.gap(sides, flipped) + part, 1), pools.dual_mean(sides, flipped, log_limit))
+    return Shift(np.minimum(pools.gap(sides, flipped) + part, 1), pools.dual_mean(sides, flipped, log_limit), flipped)
 
 
 def radius_reaching(pools: Pools, sides: Ints, gap: float) -> float:

@@ -49,7 +49,7 @@ def missing_positive_label(config: Config, ledger: Ledger) -> str | None:
 
 def _entry(config: Config, model: ModelInfo, section: CertificateSection, ledger: Ledger, window: Window) -> Entry:
     grouped = group_window(ledger, window, config.parts_of(section.attribute))
-    sample, criteria = grouped.sample, _criteria(config, section)
+    sample, criteria = grouped.sample, criteria_of(config, section)
     obstacle = None
     if needs_labels(section.notion) and (obstacle := missing_positive_label(config, ledger)):
         # Every row would count as undeserving, and predictive equality could pass on that.
@@ -97,7 +97,7 @@ def explained(certificate: Certificate, obstacle: str | None) -> Certificate:
     )
 
 
-def _criteria(config: Config, section: CertificateSection) -> Criteria:
+def criteria_of(config: Config, section: CertificateSection) -> Criteria:
     window = config.window_of(section)
     return Criteria(
         notion=section.notion,

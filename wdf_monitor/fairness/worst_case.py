@@ -1,0 +1,47 @@
+"""The worst-case distribution (Theorem 7): which rows cross the boundary to make the robust gap."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from .knapsack import worst_shift
+from .pools import Pools
+from .tally import Tally
+from .terms import Ints
+
+
+@dataclass(frozen=True)
+class Move:
+    """The `rows` of one set with one decision that are nearest the boundary. Each moves just across it."""
+
+    group: str
+    label: int | None
+    decision: int  # before the move
+    rows: int
+    of_rows: int  # in the whole set
+    median_distance: float | None
+    largest_distance: float | None
+
+
+@dataclass(frozen=True)
+class WorstCase:
+    """The first move raises one group's rate, and the second lowers the other's. A last part of a row is left out."""
+
+    gap_before: float
+    gap_after: float
+    moves: tuple[Move, Move]
+
+
+def find_worst_case(tally: Tally, pools: Pools, sides: Ints, radius: float) -> WorstCase:
+    shift = worst_shift(pools, sides, np.array([float(radius)]))
+    worst = int(shift.gap[:, 0].argmax())
+    side, flipped = sides[:, worst], shift.flipped[:, worst, 0]
+
+    def move(pool: np.intp, rows: np.intp) -> Move:
+        group, label = tally.sets[pool // 2]
+        ranks = np.array([(rows - 1) // 2, rows - 1])
+        median, largest = pools.distance(np.array([pool]), ranks).tolist() if rows else (None, None)
+        return Move(tally.groups[group], label, int(pool % 2), int(rows), int(pools.set_rows[pool]), median, largest)
+
+    moves = (move(side[0], flipped[0]), move(side[1], flipped[1]))
+    return WorstCase(float(pools.gap(side)), float(pools.gap(side, flipped)), moves)
