@@ -9,7 +9,7 @@ import time
 from collections.abc import Callable
 from contextlib import closing
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 from rich.console import Console
@@ -26,17 +26,19 @@ _WINDOW_ROWS = 8000
 _FIGURES = ("gap", "robust_gap", "bound", "epsilon")
 
 
-def run_demo(listen: str, seconds: float, stop: threading.Event, *, repeat: bool) -> None:
+def run_demo(listen: str, seconds: float, stop: threading.Event, *, then: Literal["end", "repeat", "hold"]) -> None:
     """One pass through the markets takes about `seconds`."""
+    later = {"end": (), "repeat": lending.MARKETS, "hold": lending.MARKETS[-1:]}[then]
     pause = seconds / (_POSTS_PER_MARKET * len(lending.MARKETS))
     random, console = np.random.default_rng(7), Console(highlight=False, markup=False, soft_wrap=True)
     with tempfile.TemporaryDirectory() as folder, Daemon(_config(Path(folder), listen, pause)) as daemon:
         console.print("A synthetic lending stream, a real ONNX model, and the real daemon.")
+        console.print(f"Status page:  http://{daemon.address}/")
         console.print(f"Metrics:      http://{daemon.address}/metrics")
         console.print(f"Certificates: http://{daemon.address}/v1/certificates")
         narrate = _narrator(console)
         _call(daemon.addresses["http"], "/v1/records", json.dumps(lending.applicants(lending.MARKETS[0], 3000, random)))
-        for market in itertools.cycle(lending.MARKETS) if repeat else lending.MARKETS:
+        for market in itertools.chain(lending.MARKETS, itertools.cycle(later)):
             console.print(f"\n{market.story}", style="bold")
             for _ in range(_POSTS_PER_MARKET):
                 records = lending.applicants(market, _ROWS_PER_POST, random)
