@@ -12,6 +12,7 @@ from tests.daemon.overload import ROWS_PER_POST, flood, post_records, settled_co
 from tests.servers import call, daemon_process
 
 SECONDS, OVERLOAD, WARM_POSTS = 60, 10, 8
+POST_EVERY = 4  # KServe calls; so the posts alone are more than it can score
 
 
 def main():
@@ -28,7 +29,7 @@ def main():
         assert {post_records(daemon) for _ in range(WARM_POSTS)} == {200}
         per_post = (time.monotonic() - started) / WARM_POSTS
         calls, started = int(SECONDS * OVERLOAD / per_post), time.monotonic()
-        events, sent, refused = flood(daemon, calls, per_post / OVERLOAD, look)
+        events, posts, sent, refused = flood(daemon, calls, per_post / OVERLOAD, look, POST_EVERY)
         offered = calls * per_post / (time.monotonic() - started)
         sent += WARM_POSTS * ROWS_PER_POST
         accepted, rejected, dropped = settled_counts(daemon, sent - refused)
@@ -39,6 +40,9 @@ def main():
     print(f"events: median {1000 * np.median(events):.1f} ms, 99% within {1000 * np.quantile(events, 0.99):.1f} ms")
     print(f"scrapes: median {1000 * np.median(scrapes):.1f} ms, at most {1000 * max(scrapes):.1f} ms")
     print(f"the worse of those is {slowest / per_post:.2f} of the time to score one post (target: under 1)")
+    for status, waits in posts.items():
+        if waits:
+            print(f"{len(waits)} posts got {status}: median {np.median(waits):.3f} s, at most {max(waits):.1f} s")
     print(f"{sent:,} rows sent: {accepted:,} accepted, {rejected:,} rejected, {dropped:,} dropped, {refused:,} refused")
     return int(last > 1.1 * middle or slowest >= per_post or accepted + rejected + dropped + refused != sent)
 

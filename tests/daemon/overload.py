@@ -2,7 +2,6 @@
 
 import json
 import time
-from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -43,19 +42,25 @@ def post_call(daemon, number):
     return seconds
 
 
-def flood(daemon, calls, pause=0.0, between=lambda: None):
-    """Returns the events' answer times, the rows sent, and the rows of refused posts."""
+def flood(daemon, calls, pause=0.0, between=lambda: None, post_every=20):
+    """Returns the events' answer times, the posts' by status, the rows sent, and the rows of refused posts."""
+
+    def timed_post():
+        sent = time.monotonic()
+        return post_records(daemon), time.monotonic() - sent
+
     seconds, posts, started = [], [], time.monotonic()
-    with ThreadPoolExecutor(8) as pool:
+    with ThreadPoolExecutor(64) as pool:
         for number in range(calls):
             seconds += post_call(daemon, number)
-            if number % 20 == 0:
-                posts.append(pool.submit(post_records, daemon))
+            if number % post_every == 0:
+                posts.append(pool.submit(timed_post))
                 between()
             time.sleep(max(0.0, started + number * pause - time.monotonic()))
-    statuses = Counter(post.result() for post in posts)
-    assert statuses.keys() <= {200, 429}
-    return seconds, ROWS_PER_POST * (2 * calls + len(posts)), ROWS_PER_POST * statuses[429]
+    waits = {200: [], 429: []}
+    for status, wait in (post.result() for post in posts):
+        waits[status].append(wait)
+    return seconds, waits, ROWS_PER_POST * (2 * calls + len(posts)), ROWS_PER_POST * len(waits[429])
 
 
 def settled_counts(daemon, expected):

@@ -37,11 +37,16 @@ class Delivery:
     positions: Mapping[str, Any] = field(default_factory=dict)
     #: Called on the pipeline's thread, in order of delivery, once the rows are saved. It must not block.
     on_saved: Callable[[], None] | None = None
+    #: Counts its records, if they cannot be had again. They are charged as lost if the daemon stops before reading it.
+    count_if_dropped: Callable[[], int] | None = None
 
 
 class Inbox(Protocol):
     def put(self, delivery: Delivery, *, timeout: float = 0.0) -> bool:
         """Queue a delivery; false if there was no room within the timeout."""
+
+    def withdraw(self, delivery: Delivery) -> bool:
+        """Take a delivery back; false if it is no longer queued."""
 
     def saved(self, source: str) -> Mapping[str, Any]:
         """The source's positions as they were restored at start-up."""

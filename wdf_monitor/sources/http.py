@@ -24,6 +24,7 @@ from wdf_monitor.sources.base import Delivery, Inbox, Receipt, UnavailableError
 
 _MAX_BYTES_IN_FLIGHT = 4 * MAX_REQUEST_BYTES  # over all the bodies that are being received
 _BODY_SECONDS = 60
+_QUEUE_SECONDS = 10.0  # after which a post that is still unread is handed back, before its sender gives up on it
 _HEADERS = {401: {"WWW-Authenticate": "Bearer"}, 429: {"Retry-After": "1"}, 503: {"Retry-After": "5"}}
 
 
@@ -72,8 +73,9 @@ class HttpReceiver:
             inbox.drop(self.name, 1)
             return
         size = len(message.body) + sum(map(len, message.headers.values()))
-        if not inbox.put(Delivery(self.name, size, partial(read_event, message, self._config))):
-            inbox.drop(self.name, count_event_rows(message, self._config))
+        read, count = partial(read_event, message, self._config), partial(count_event_rows, message, self._config)
+        if not inbox.put(Delivery(self.name, size, read, count_if_dropped=count)):
+            inbox.drop(self.name, count())
 
     def _authorise(self, request: Request) -> None:
         if self._token is None:
@@ -86,17 +88,20 @@ class HttpReceiver:
     async def _deliver(self, request: Request, inbox: Inbox) -> Receipt:
         body, content_type = await self._body(request), request.headers.get("content-type")
         receipt: Future[Receipt] = Future()
-        receipt.set_running_or_notify_cancel()  # once queued it is read, whether or not the client waits
+        receipt.set_running_or_notify_cancel()  # a client that goes away does not cancel it
         records = max(body.count(b"}\n"), body.count(b"},"), 1)
         delivery = Delivery(self.name, len(body), partial(decode, body, content_type=content_type), receipt, records)
         try:
-            if not inbox.put(delivery):
-                raise _RefusalError(429, "the queue is full; send the same request again")
-            return await asyncio.wrap_future(receipt)
+            if inbox.put(delivery):
+                answer = asyncio.wrap_future(receipt)
+                await asyncio.wait([answer], timeout=_QUEUE_SECONDS)
+                if answer.done() or not inbox.withdraw(delivery):
+                    return await answer
         except InputError as error:
             raise _RefusalError(413 if isinstance(error, TooLargeError) else 400, str(error)) from None
         except UnavailableError as error:
             raise _RefusalError(503, str(error)) from None
+        raise _RefusalError(429, "the queue is full; send the same request again")
 
     async def _body(self, request: Request) -> bytes:
         too_large = _RefusalError(413, "a request may hold 16 MiB at most; send the records in several")
