@@ -108,6 +108,14 @@ def test_damaged_or_newer_state_is_refused_and_left_as_it_is(tmp_path, damage, s
     assert {path.name: path.read_bytes() for path in (tmp_path / "state").iterdir()} == before
 
 
+def test_state_that_cannot_be_opened_is_not_called_damaged(tmp_path):
+    with stored(tmp_path) as pipeline:
+        pipeline.feed(fair_rows(10)).save()
+    (tmp_path / "state/state.db-wal").mkdir()  # permissions would not stop root
+    with pytest.raises(UnusableStateError, match="cannot be opened"), stored(tmp_path):
+        pass
+
+
 def test_what_a_crash_left_in_the_write_ahead_log_is_restored(tmp_path):
     (tmp_path / "after").mkdir()
     with stored(tmp_path) as pipeline:

@@ -143,8 +143,13 @@ class Store:
                     raise ValueError
                 self._replay(db, saved)
         except (sqlite3.DatabaseError, msgspec.DecodeError, ValueError, LookupError, TypeError) as error:
-            if getattr(error, "sqlite_errorcode", 0) & 0xFF in (sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR):
+            code = getattr(error, "sqlite_errorcode", 0) & 0xFF
+            if code in (sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR):
                 raise
+            if code in (sqlite3.SQLITE_CANTOPEN, sqlite3.SQLITE_PERM, sqlite3.SQLITE_READONLY):
+                raise UnusableStateError(
+                    f"{self.path} cannot be opened; let the daemon's user read and write the folder's files"
+                ) from None
             raise UnusableStateError(
                 f"{self.path} is damaged; restore it from a backup, or move the folder away to start afresh"
             ) from None
