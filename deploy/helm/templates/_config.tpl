@@ -18,7 +18,7 @@ settings that need a `restart`. It refuses, all at once, those that are valid on
 {{- range .Values.extraVolumeMounts }}{{ $mounts = append $mounts (regexQuoteMeta .mountPath) }}{{ end -}}
 {{- range $key, $path := $files -}}
   {{- if and $path (not (regexMatch (printf "^(%s)" (join "|" $mounts)) (toString $path))) -}}
-    {{- $problems = append $problems (print $key ": give a path under /models/") -}}
+    {{- $problems = append $problems (print $key ": give a path under /models/, or under one of extraVolumeMounts") -}}
   {{- end -}}
 {{- end -}}
 

@@ -4,15 +4,16 @@
 {{- hasPrefix "wdf-monitor" $name | ternary $name (print "wdf-monitor-" $name) | trunc 63 | trimAll "-" -}}
 {{- end }}
 
+{{/* Takes `root`, and optionally `component`. A Deployment's selector cannot change, so these labels must stay. */}}
 {{- define "wdf.selector" -}}
 app.kubernetes.io/name: wdf-monitor
-app.kubernetes.io/instance: {{ .Release.Name | quote }}
-app.kubernetes.io/component: monitor
+app.kubernetes.io/instance: {{ .root.Release.Name | quote }}
+app.kubernetes.io/component: {{ .component | default "monitor" }}
 {{- end }}
 
-{{/* Takes `root`, and optionally `suffix`, `labels` and `annotations`. */}}
+{{/* Takes `root`, and optionally `component`, `suffix`, `labels` and `annotations`. */}}
 {{- define "wdf.metadata" -}}
-{{- $own := include "wdf.selector" .root | fromYaml -}}
+{{- $own := include "wdf.selector" . | fromYaml -}}
 {{- $_ := set $own "app.kubernetes.io/managed-by" .root.Release.Service -}}
 {{- $_ := set $own "app.kubernetes.io/version" .root.Chart.AppVersion -}}
 metadata:

@@ -1,4 +1,16 @@
-{{/* A pod's spec. Takes `root`, `args`, `ports`, `resources` and `state`, the volume for /var/lib/wdf-monitor. */}}
+{{/*
+The pod of one role. Takes `root`, `args`, `ports` (one named wdf-metrics), `resources`, `state` (the volume for
+/var/lib/wdf-monitor), and optionally `component`.
+*/}}
+{{- define "wdf.podTemplate" -}}
+{{- /* The daemon reloads every other setting, and misses no row meanwhile. */ -}}
+{{- $restart := (include "wdf.config" .root | fromJson).restart | toJson | sha256sum -}}
+metadata:
+  labels: {{- merge (include "wdf.selector" . | fromYaml) .root.Values.podLabels | toYaml | nindent 4 }}
+  annotations: {{- merge (dict "checksum/restart" $restart) .root.Values.podAnnotations | toYaml | nindent 4 }}
+spec: {{- include "wdf.podSpec" . | nindent 2 }}
+{{- end }}
+
 {{- define "wdf.podSpec" -}}
 {{- $values := .root.Values -}}
 {{- if eq (empty $values.model.volume) (empty $values.model.initContainer) -}}

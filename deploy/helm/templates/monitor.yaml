@@ -1,3 +1,6 @@
+{{- if and .Values.sidecars.model .Values.config }}
+  {{- fail "with sidecars.model the chart runs no monitor, so config would be ignored; give only one of the two" }}
+{{- end }}
 {{- if not .Values.sidecars.model }}
 {{- $config := include "wdf.config" . | fromJson }}
 {{- $state := dict "emptyDir" dict }}
@@ -17,23 +20,16 @@ spec:
   replicas: 1
   strategy: {type: Recreate}
   selector:
-    matchLabels: {{- include "wdf.selector" . | nindent 6 }}
-  template:
-    metadata:
-      labels: {{- merge (include "wdf.selector" . | fromYaml) .Values.podLabels | toYaml | nindent 8 }}
-      annotations:
-        # The daemon reloads every other setting, and misses no row meanwhile.
-        checksum/restart: {{ toJson $config.restart | sha256sum | quote }}
-        {{- with .Values.podAnnotations }}{{ toYaml . | nindent 8 }}{{ end }}
-    spec:
-      {{- $args := list "run" "--config" "/etc/wdf-monitor/config.yaml" }}
-      {{- include "wdf.podSpec" (dict "root" . "args" $args "ports" $config.ports "resources" .Values.resources "state" $state) | nindent 6 }}
+    matchLabels: {{- include "wdf.selector" (dict "root" .) | nindent 6 }}
+  {{- $args := list "run" "--config" "/etc/wdf-monitor/config.yaml" }}
+  {{- $role := dict "root" . "args" $args "ports" $config.ports "resources" .Values.resources "state" $state }}
+  template: {{- include "wdf.podTemplate" $role | nindent 4 }}
 ---
 apiVersion: v1
 kind: Service
 {{ include "wdf.metadata" (dict "root" .) }}
 spec:
-  selector: {{- include "wdf.selector" . | nindent 4 }}
+  selector: {{- include "wdf.selector" (dict "root" .) | nindent 4 }}
   ports:
     {{- range $config.ports }}
     - {name: {{ .name }}, port: {{ .port }}, targetPort: {{ .name }}}

@@ -6,7 +6,7 @@ kind: NetworkPolicy
 {{ include "wdf.metadata" (dict "root" .) }}
 spec:
   podSelector:
-    matchLabels: {{- include "wdf.selector" . | nindent 6 }}
+    matchLabels: {{- include "wdf.selector" (dict "root" .) | nindent 6 }}
   policyTypes: [Ingress]
   ingress:
     - ports: [{port: {{ (first $ports).port }}}]
