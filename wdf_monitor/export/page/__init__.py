@@ -9,6 +9,7 @@ import jinja2
 from markupsafe import Markup
 
 from wdf_monitor.export.page import figures, words
+from wdf_monitor.export.page.cells import cell_lines
 from wdf_monitor.export.page.charts import curve_chart, distance_chart, gap_scale
 from wdf_monitor.export.page.health import problems
 from wdf_monitor.export.reading import Reading
@@ -39,11 +40,11 @@ _templates = jinja2.Environment(
 )
 _templates.filters.update(figures.FILTERS)
 _templates.globals.update(words=words, curve_chart=curve_chart, distance_chart=distance_chart, gap_scale=gap_scale)
-_templates.globals.update(style=Markup(_STYLE), policy=_POLICY, version=VERSION)
+_templates.globals.update(cell_lines=cell_lines, style=Markup(_STYLE), policy=_POLICY, version=VERSION)
 
 
 def to_page(report: Report) -> str:
-    return _render(report, refresh=None, problems=[], changes=[])
+    return _render(report, refresh=None, unready=None, problems=[], changes=[])
 
 
 def to_live_page(reading: Reading) -> str:
@@ -51,7 +52,9 @@ def to_live_page(reading: Reading) -> str:
     least, most = _REFRESH_SECONDS
     refresh = round(min(max(reading.report.config.evaluate_every, least), most))
     changes = reading.history[-_RECENT_CHANGES:][::-1]
-    return _render(reading.report, refresh=refresh, problems=problems(reading), changes=changes)
+    return _render(
+        reading.report, refresh=refresh, unready=reading.unready, problems=problems(reading), changes=changes
+    )
 
 
 def _render(report: Report, **live: object) -> str:

@@ -21,7 +21,7 @@ STATUSES: dict[Status, Wording] = {
         "Tell the model's owner. If the model has just changed, roll it back; if not, look for a change in the data.",
     ),
     "fragile": Wording(
-        "the gap by {attribute} is within the limit today, but a small shift of the data would break it.",
+        "the gap by {attribute} is within the limit today, but a small shift of the data could break it.",
         "Tell the model's owner. Too many rows lie near the decision boundary; the charts show in which group.",
     ),
     "unverified": Wording(
@@ -36,7 +36,7 @@ STATUSES: dict[Status, Wording] = {
         "there is too little data to judge the model by {attribute}.",
         "If more rows will not mend this, look for a missing field or a stray value that has become a group.",
     ),
-    "certified": Wording("every gap stays within its limit, even if the data shifts as far as the radius.", ""),
+    "certified": Wording("every gap stays within its limit, even after a small shift of the data.", ""),
 }
 
 NOTIONS: dict[Notion, str] = {
