@@ -11,13 +11,13 @@ os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 
 import typer
 
-from wdf_monitor.cli import audit, check, demo, init, margins, run
+from wdf_monitor.cli import audit, calibrate, check, demo, init, margins, run
 from wdf_monitor.cli.logs import log_for_people
 from wdf_monitor.errors import InputError
 from wdf_monitor.version import VERSION
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
-for command in (demo.demo, init.init, check.check, audit.audit, margins.margins, run.run):
+for command in (demo.demo, init.init, check.check, audit.audit, margins.margins, calibrate.calibrate, run.run):
     app.command()(command)
 
 
