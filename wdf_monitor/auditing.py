@@ -28,6 +28,7 @@ log = logging.getLogger(__name__)
 AnyPath = str | os.PathLike[str]
 Files = AnyPath | Iterable[AnyPath]
 Progress = Callable[[int], None]  # told the bytes read so far, over all the files
+_ODD = np.uint64(0x9E3779B97F4A7C15)
 
 
 class Fields(dict[str, Any]):
@@ -108,7 +109,7 @@ def gather(config: Config, evidence: Evidence, progress: Progress | None = None)
         layouts[path] = replace(late, categorical=(*fields, *filter(None, [layout.label])), binned=binned)
     layouts |= dict.fromkeys(evidence.logs, layout)
     usable: Counter[Path] = Counter()
-    for path, batch in read_logs({path: layouts[path] for path in evidence.files}, progress):
+    for path, batch in numbered(read_logs({path: layouts[path] for path in evidence.files}, progress)):
         intake = monitor.ingest(batch, str(path))
         usable[path] += len(batch) - intake.reasons.total()
         if "too_many_groups" in monitor.problems:
@@ -182,6 +183,17 @@ def read_logs(logs: Mapping[Path, Layout], progress: Progress | None = None) -> 
         for batch in read_file(path, logs[path], progress=advance):
             yield path, batch
         before += path.stat().st_size
+
+
+def numbered(batches: Iterable[tuple[Path, Batch]]) -> Iterator[tuple[Path, Batch]]:
+    """Key each prediction that has no id by its position, so that another reading of the files finds it again."""
+    count = 0
+    for path, batch in batches:
+        keyless = np.flatnonzero((batch.key == 0) & batch.has_features & (batch.call is None or batch.call == 0))
+        key = batch.key.copy()
+        key[keyless] = (np.arange(len(keyless), dtype=np.uint64) + np.uint64(count + 1)) * _ODD
+        count += len(keyless)
+        yield path, replace(batch, key=key)
 
 
 def _with_attributes(value: Any) -> Any:

@@ -1,12 +1,11 @@
 """The immutable result of one evaluation, which every reader shares."""
 
-from collections.abc import Callable
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, replace
 
 from wdf_monitor.config import CertificateSection, Config
 from wdf_monitor.fairness import Certificate, Profile, with_doubt
-
-Period = tuple[float, float]  # the times of the oldest and the newest row
+from wdf_monitor.findings import Drift, Explanation, Period
 
 
 @dataclass(frozen=True)
@@ -33,6 +32,9 @@ class Entry:
     unassigned_rows: int
     unassigned_share: float | None  # of the span's predictions, labelled or not
     rejected_rows: int
+    drift: Drift | None = None
+    explanation: Explanation | None = None
+    changes: Mapping[tuple[str, int | None], int] = field(default_factory=dict)  # seen so far, by group and label
 
 
 @dataclass(frozen=True)

@@ -10,13 +10,14 @@ from typing import Annotated
 import typer
 from rich.console import Console
 
-from wdf_monitor.auditing import Evidence, audit_files
+from wdf_monitor.auditing import Evidence, conclude, gather
 from wdf_monitor.cli.options import ConfigOption, LogsArgument, progress_bar
 from wdf_monitor.config import load_config
 from wdf_monitor.errors import InputError
 from wdf_monitor.export.document import to_document
 from wdf_monitor.export.page import to_page
 from wdf_monitor.export.table import to_table
+from wdf_monitor.worst_rows import COLUMNS, write_worst_rows
 
 
 def audit(
@@ -28,13 +29,19 @@ def audit(
     until: Annotated[str | None, typer.Option(help="Only predictions made before this time.")] = None,
     as_json: Annotated[bool, typer.Option("--json", help="Print the whole report as JSON.")] = False,
     html: Annotated[Path | None, typer.Option(metavar="OUT", help="Also write the report as one HTML file.")] = None,
+    worst_case: Annotated[
+        Path | None, typer.Option(metavar="OUT", help="Also write the rows that the worst shift moves, as CSV.")
+    ] = None,
 ) -> None:
     """Certify whole files as one window. Exits 1 unless every certificate is certified."""
     evidence = Evidence(logs, labels or (), attributes or (), since, until)
     if html:
-        _check_destination(html)
+        _check_destination("--html", html, "a page", "<!doctype html>", (".html", ".htm"))
+    if worst_case:
+        _check_destination("--worst-case", worst_case, "a file of worst-case rows", COLUMNS[0])
     with progress_bar(evidence.files) as progress:
-        report = audit_files(load_config(config), evidence, progress)
+        monitor = gather(load_config(config), evidence, progress)
+    report = conclude(monitor)
     if as_json:
         print(json.dumps(to_document(report), indent=2, allow_nan=False))
     else:
@@ -42,19 +49,22 @@ def audit(
         console.width = console.width if console.is_terminal else 110
         console.print(to_table(report))
     if html:
-        with _writing(html):
+        with _writing("--html", html):
             html.write_text(to_page(report), "utf-8")
+    if worst_case:
+        with _writing("--worst-case", worst_case), worst_case.open("w", encoding="utf-8", newline="") as file:
+            write_worst_rows(monitor, report, logs, file)
     raise typer.Exit(0 if report.certified else 1)
 
 
-def _check_destination(path: Path) -> None:
+def _check_destination(option: str, path: Path, kind: str, start: str, suffixes: tuple[str, ...] = ()) -> None:
     """Fail before the long read, and leave the path as it was."""
-    with _writing(path):
+    with _writing(option, path):
         # `--html logs/*`, with OUT forgotten, must not cost the first log.
-        if path.is_file() and path.suffix.lower() not in (".html", ".htm"):
+        if path.is_file() and path.suffix.lower() not in suffixes:
             with path.open("rb") as file:
-                if not b"<!doctype html>".startswith(file.read(15)):
-                    raise InputError(f"--html: {path} exists and is not a page; name another file to write")
+                if not start.encode().startswith(file.read(len(start))):
+                    raise InputError(f"{option}: {path} exists and is not {kind}; name another file to write")
         existed = os.path.lexists(path)
         path.open("a").close()
         if not existed:
@@ -62,8 +72,8 @@ def _check_destination(path: Path) -> None:
 
 
 @contextmanager
-def _writing(path: Path) -> Iterator[None]:
+def _writing(option: str, path: Path) -> Iterator[None]:
     try:
         yield
     except OSError as error:
-        raise InputError(f"--html: cannot write {path}: {error.strerror}; choose another path") from None
+        raise InputError(f"{option}: cannot write {path}: {error.strerror}; choose another path") from None

@@ -1,7 +1,6 @@
 """`wdf-monitor margins`."""
 
 import csv
-import re
 import sys
 import time
 from collections import Counter
@@ -13,15 +12,14 @@ from wdf_monitor.batch import REASONS, Reason
 from wdf_monitor.cli.options import ConfigOption, LogsArgument, progress_bar
 from wdf_monitor.config import load_config
 from wdf_monitor.errors import InputError
+from wdf_monitor.export.spreadsheet import as_text
 from wdf_monitor.scored import Kind
 from wdf_monitor.scoring import Scorer
-
-_FORMULA = re.compile(r"[=@\t\r]|[+-](?![\d.]+\Z)")
 
 
 def margins(config: ConfigOption, logs: LogsArgument) -> None:
     """Print each accepted row's decision and distance to the boundary, as CSV."""
-    scorer = Scorer(load_config(config))
+    scorer = Scorer(load_config(config), for_drift=False)
     writer = csv.writer(sys.stdout, lineterminator="\n")
     written = 0
     rejected: Counter[Reason] = Counter()
@@ -32,7 +30,7 @@ def margins(config: ConfigOption, logs: LogsArgument) -> None:
             rows = np.flatnonzero(scored.kind == Kind.PREDICTION)
             if len(rows) and not written:
                 writer.writerow(["id", "prediction", "distance", "distance_upper"])
-            ids = [""] * len(rows) if batch.ids is None else map(_as_text, batch.ids.take(rows).to_pylist())
+            ids = [""] * len(rows) if batch.ids is None else map(as_text, batch.ids.take(rows).to_pylist())
             assert measured.upper is not None
             upper = ["" if np.isnan(value) else f"{value:.9g}" for value in measured.upper[measured.failure == 0]]
             writer.writerows(zip(ids, scored.decision[rows].astype(int), scored.distance[rows], upper, strict=True))
@@ -44,8 +42,3 @@ def margins(config: ConfigOption, logs: LogsArgument) -> None:
     if not written:
         raise InputError(f"{logs[0]}: no row can be scored: {next(iter(problems.values()), 'it holds no prediction')}")
     warn_of_rejections(rejected, problems)
-
-
-def _as_text(cell: str | None) -> str | None:
-    """A spreadsheet would run an id such as `=1+1`; a leading apostrophe keeps it text."""
-    return f"'{cell}" if cell and _FORMULA.match(cell) else cell

@@ -127,6 +127,11 @@ class AlertsSection(Section):
     orphaned_labels: Share = 0.05
 
 
+class DriftSection(Section):
+    enabled: bool = True
+    baseline: Name = "auto"
+
+
 class ServerSection(Section):
     listen: Address = "127.0.0.1:9780"
 
@@ -144,6 +149,7 @@ class Config(Section):
     window: WindowSection = WindowSection()
     labels: LabelsSection = LabelsSection()
     alerts: AlertsSection = AlertsSection()
+    drift: DriftSection = DriftSection()
     evaluate_every: Period = 30.0
     server: ServerSection = ServerSection()
     sources: Annotated[tuple[SourceConfig, ...], Field(min_length=1)] = (HttpSource(type="http"),)

@@ -35,7 +35,7 @@ class Worker:
         self._next: deque[tuple[Config, Scorer]] = deque(maxlen=1)
         self._unsaved: list[Outcome] = []
         self._unsaved_events: list[Event] = []
-        self._saved_at = 0.0
+        self._saved_at = self._evaluated = 0.0
         self._warnings: set[str] = set()
 
     def request_evaluation(self) -> None:
@@ -112,7 +112,9 @@ class Worker:
             self._monitor.charge(dropped)
 
     def _evaluate_if_due(self) -> None:
-        if self._due.is_set():
+        # A stream that keeps changing must not spend more than a tenth of its time on evaluations.
+        is_rested = time.perf_counter() - self._evaluated > 10 * self.evaluation_seconds
+        if self._due.is_set() or (is_rested and self._monitor.diagnosis.has_seen_change):
             self._due.clear()
             self._evaluate()
 
@@ -120,7 +122,8 @@ class Worker:
         self._charge_drops()
         started = time.perf_counter()
         self.report = report = self._monitor.evaluate()
-        self.evaluation_seconds = time.perf_counter() - started
+        self._evaluated = time.perf_counter()
+        self.evaluation_seconds = self._evaluated - started
         self._unsaved_events += self.history.record(report.as_stale() if self._has_failures() else report)
         for warning in set(report.warnings) - self._warnings:
             log.warning("check the configuration", extra={"problem": warning})

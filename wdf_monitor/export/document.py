@@ -5,7 +5,8 @@ from dataclasses import asdict
 from datetime import UTC, datetime, timedelta
 from typing import Any
 
-from wdf_monitor.report import Entry, Period, Report
+from wdf_monitor.findings import Period
+from wdf_monitor.report import Entry, Report
 from wdf_monitor.version import VERSION
 
 SCHEMA_VERSION = 1
@@ -59,6 +60,7 @@ def _certificate(entry: Entry) -> dict[str, Any]:
     figures = {
         key: list(value) if isinstance(value, tuple) else value for key, value in asdict(entry.certificate).items()
     }
+    drift = entry.drift
     return {
         "name": entry.section.title,
         "attribute": entry.section.attribute,
@@ -67,6 +69,8 @@ def _certificate(entry: Entry) -> dict[str, Any]:
         "period": _period(entry.period),
         "unassigned_rows": entry.unassigned_rows,
         "rejected_rows": entry.rejected_rows,
+        "drift": drift and {**asdict(drift), "baseline_period": _period(drift.baseline_period)},
+        "explanation": entry.explanation and asdict(entry.explanation),
     }
 
 

@@ -31,6 +31,12 @@ METRICS = {
     "wdf_unassigned_rows": "Rows of the window with no group for the attribute.",
     "wdf_unassigned_ratio": "Share of the window's rows with no group for the attribute.",
     "wdf_max_loss_ratio": "Share of rows that may be rejected, dropped or unassigned, as configured.",
+    "wdf_drift": "Wasserstein distance from the baseline to the window, in the units of the radius.",
+    "wdf_drift_noise_floor": "Drift that sampling alone can give.",
+    "wdf_baseline_certified_radius": "Certified radius of the baseline: the drift that it can take.",
+    "wdf_group_share_shift": "Share of rows that would have to change group or cell to restore the baseline's shares.",
+    "wdf_frozen_feature_shift": "Likewise for the values of the frozen feature that has shifted most.",
+    "wdf_changes_detected_total": "Changes that ADWIN has seen in the cell's distances.",
     "wdf_cell_rows": "Rows in the cell.",
     "wdf_cell_positive_rate": "Share of the cell with the favourable decision.",
     "wdf_cell_margin_band_mass": "Share of the cell within the band of the decision boundary.",
@@ -141,7 +147,17 @@ def _certificate(report: Report, entry: Entry) -> Iterator[Sample]:
         "wdf_unassigned_ratio": entry.unassigned_share,
         "wdf_max_loss_ratio": report.config.window_of(entry.section).max_loss,
     }
+    if drift := entry.drift:
+        figures |= {
+            "wdf_drift": drift.distance,
+            "wdf_drift_noise_floor": drift.noise_floor,
+            "wdf_baseline_certified_radius": drift.baseline_certified_radius,
+            "wdf_group_share_shift": drift.group_share_shift,
+            "wdf_frozen_feature_shift": max(drift.frozen_feature_shifts.values(), default=None),
+        }
     yield from ((name, {}, value) for name, value in figures.items())
+    for (group, label), count in entry.changes.items():
+        yield "wdf_changes_detected_total", {"group": group, "label": "any" if label is None else str(label)}, count
     for cell in result.cells:
         labels = {"group": cell.group, "label": "unknown" if cell.label is None else str(cell.label)}
         yield "wdf_cell_rows", labels, cell.rows

@@ -1,14 +1,16 @@
 """The report for a person at a terminal."""
 
 import re
+from collections.abc import Iterator
 
 from rich import box
 from rich.console import Group, RenderableType
+from rich.padding import Padding
 from rich.table import Table
 from rich.text import Text
 
 from wdf_monitor.export.document import iso_time
-from wdf_monitor.report import Entry, Report
+from wdf_monitor.report import Report
 
 STATUS_STYLES = {"certified": "green", "violated": "red", "fragile": "yellow", "unverified": "yellow"}
 
@@ -34,7 +36,7 @@ def to_table(report: Report) -> RenderableType:
             *(figure(value) for value in (result.gap, result.robust_gap, result.bound)),
             *(figure(value, ".3g") for value in (result.epsilon, result.radius, result.certified_radius)),
         )
-    return Group(heading, table, *map(_reason, report.entries))
+    return Group(heading, table, *_reasons(report))
 
 
 def plain(text: str, style: str = "") -> Text:
@@ -46,7 +48,16 @@ def figure(value: float | None, form: str = ".3f") -> str:
     return "-" if value is None else format(value, form)
 
 
-def _reason(entry: Entry) -> Text:
-    doubts = entry.certificate.doubts
-    text = f": {entry.certificate.reason}" + (f" Doubts: {', '.join(doubts)}." if doubts else "")
-    return Text.assemble(plain(entry.section.title, "bold"), plain(text))
+def _reasons(report: Report) -> Iterator[RenderableType]:
+    explained: dict[tuple[str, ...], str] = {}
+    for entry in report.entries:
+        title, doubts = entry.section.title, entry.certificate.doubts
+        text = f": {entry.certificate.reason}" + (f" Doubts: {', '.join(doubts)}." if doubts else "")
+        yield Text.assemble(plain(title, "bold"), plain(text))
+        details: list[str] = []
+        if entry.explanation and entry.certificate.status != "certified":
+            sentences = entry.explanation.sentences
+            first = explained.setdefault(tuple(sentences), title)
+            details += sentences if first == title else [f"The worst shift is that of {first}."]
+        details += [entry.drift.summary] if entry.drift else []
+        yield Padding(plain(" ".join(details), "dim"), (0, 0, 1, 2), expand=False) if details else Text()

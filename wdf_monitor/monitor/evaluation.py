@@ -7,19 +7,28 @@ import numpy as np
 
 from wdf_monitor.arrays import Bools, Indices
 from wdf_monitor.config import MAX_GROUPS, CertificateSection, Config
-from wdf_monitor.fairness import Calibration, Certificate, Criteria, Doubt, examine, needs_labels
-from wdf_monitor.report import Entry, ModelInfo, Period, Report
+from wdf_monitor.diagnosis import Diagnosis, View
+from wdf_monitor.fairness import Calibration, Certificate, Criteria, Doubt, needs_labels, study
+from wdf_monitor.findings import Period
+from wdf_monitor.report import Entry, ModelInfo, Report
 from wdf_monitor.scored import UNKNOWN, Kind
-from wdf_monitor.state import Ledger, Window, group_window
+from wdf_monitor.state import Horizon, Ledger, Window, group_window
 from wdf_monitor.values import canonical
 
 UNTIMED = 0.0  # the time of a row of an audit that has no timestamp
 
 
-def build_report(config: Config, model: ModelInfo, ledger: Ledger, windows: Mapping[str, Window], now: float) -> Report:
+def build_report(
+    config: Config,
+    model: ModelInfo,
+    ledger: Ledger,
+    windows: Mapping[str, tuple[Horizon, Window]],
+    diagnosis: Diagnosis,
+    now: float,
+) -> Report:
     """`windows` has each certificate's, by its name."""
     held, lost = np.zeros(len(ledger.rows), bool), np.zeros(len(ledger.rows), bool)
-    for window in windows.values():
+    for _, window in windows.values():
         held[window.predictions] = lost[window.lost] = True
     clash, logged = ledger.rows["kind"] == Kind.CLASH, ledger.rows["logged"]
     checked = held & (logged != UNKNOWN)
@@ -35,7 +44,8 @@ def build_report(config: Config, model: ModelInfo, ledger: Ledger, windows: Mapp
         mismatched_decisions=int((checked & (logged != ledger.rows["decision"])).sum()),
         label_values=sorted(ledger.legend.label_values.values()),
         entries=tuple(
-            _entry(config, model, section, ledger, windows[section.title]) for section in config.certificates
+            _entry(config, model, section, ledger, *windows[section.title], diagnosis, now)
+            for section in config.certificates
         ),
     )
 
@@ -47,7 +57,16 @@ def missing_positive_label(config: Config, ledger: Ledger) -> str | None:
     return f"No label equals records.positive_label ({config.records.positive_label!r}); the values seen are {seen}."
 
 
-def _entry(config: Config, model: ModelInfo, section: CertificateSection, ledger: Ledger, window: Window) -> Entry:
+def _entry(
+    config: Config,
+    model: ModelInfo,
+    section: CertificateSection,
+    ledger: Ledger,
+    horizon: Horizon,
+    window: Window,
+    diagnosis: Diagnosis,
+    now: float,
+) -> Entry:
     grouped = group_window(ledger, window, config.parts_of(section.attribute))
     sample, criteria = grouped.sample, criteria_of(config, section)
     obstacle = None
@@ -73,7 +92,9 @@ def _entry(config: Config, model: ModelInfo, section: CertificateSection, ledger
     doubts: list[Doubt] = ["estimated_distances"] if estimated else []
     if grouped.overflowed:
         doubts.append("rows_lost")
-    certificate, profile = examine(sample, criteria, doubts=doubts, max_distance=config.max_distance)
+    found = study(sample, criteria, doubts=doubts, max_distance=config.max_distance)
+    period = _period(ledger, window.predictions)
+    findings = diagnosis.examine(View(section, horizon, window, period, now, sample, criteria, found))
     if grouped.unassigned and grouped.unassigned == len(window.predictions):
         obstacle = obstacle or (
             f"None of the {grouped.unassigned:,} rows has a group of {section.attribute}; "
@@ -81,12 +102,15 @@ def _entry(config: Config, model: ModelInfo, section: CertificateSection, ledger
         )
     return Entry(
         section=section,
-        certificate=explained(certificate, obstacle),
-        profile=profile,
-        period=_period(ledger, window.predictions),
+        certificate=explained(found.certificate, obstacle),
+        profile=found.profile,
+        period=period,
         unassigned_rows=grouped.unassigned,
         unassigned_share=grouped.unassigned / len(window.predictions) if len(window.predictions) else None,
         rejected_rows=int((ledger.rows["kind"][window.lost] == Kind.LOST).sum()),
+        drift=findings.drift,
+        explanation=findings.explanation,
+        changes=findings.changes,
     )
 
 

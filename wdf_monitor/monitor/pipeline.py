@@ -7,6 +7,7 @@ from dataclasses import replace
 
 from wdf_monitor.batch import Batch, Reason, reason_code
 from wdf_monitor.config import CertificateSection, Config
+from wdf_monitor.diagnosis import Diagnosis
 from wdf_monitor.fairness import needs_labels
 from wdf_monitor.monitor.evaluation import UNTIMED, build_report, explained
 from wdf_monitor.monitor.tally import Tally
@@ -29,6 +30,7 @@ class Monitor:
         self.problems: dict[Reason, str] = {}  # the latest of each kind: its place and its fix
         self.config, self.scorer = config, Scorer(config)
         self._period = period
+        self.diagnosis: Diagnosis
         self.adopt(Ledger())
 
     def adopt(self, ledger: Ledger) -> None:
@@ -39,9 +41,12 @@ class Monitor:
 
     def configure(self, config: Config, scorer: Scorer) -> None:
         """New criteria apply to the rows already held. A new model or metric starts windows of its own."""
+        if before := getattr(self, "diagnosis", None):
+            before.catch_up()
         self.config, self.scorer = config, scorer
         self.ledger.configure(config)
         self.ledger.activate(scorer.fingerprint, scorer.version, self.clock())
+        self.diagnosis = Diagnosis(config, self.ledger, scorer, before, is_live=not self._period)
         self._horizons = {section.title: self._horizon(section) for section in config.certificates}
         self._newest = float(self.ledger.rows["time"].max(where=self.ledger.current(), initial=-math.inf))
 
@@ -49,9 +54,9 @@ class Monitor:
         return self.add(self.scorer.score(batch, self.clock()), source, batch)
 
     def add(self, scored: ScoredBatch, source: str, batch: Batch | None = None) -> Intake:
-        """`batch` is what was scored, where it is at hand to say why records were rejected."""
+        """`batch` is what was scored, where it is at hand for explanations and to say why records were rejected."""
         now = self.clock()
-        intake = self._join(scored, now)
+        intake = self._join(scored if batch is None else self.diagnosis.sample(batch, scored), now)
         oldest = min((each.span(now)[0] for each in self._horizons.values() if each.labelled), default=-math.inf)
         too_late = int((intake.joined < oldest).sum())
         with self.tally.counting() as counts:
@@ -79,18 +84,24 @@ class Monitor:
 
     def evaluate(self) -> Report:
         now = self.clock()
+        self.diagnosis.catch_up()
         self._upkeep.settle_rollout(self.config, now)
         windows = self._windows(now)
-        by_name = {name: windows[horizon] for name, horizon in self._horizons.items()}
-        report = build_report(self.config, self._model_info(), self.ledger, by_name, now)
-        entries = tuple(self._explain_if_empty(entry, by_name[entry.section.title], now) for entry in report.entries)
+        by_name = {name: (horizon, windows[horizon]) for name, horizon in self._horizons.items()}
+        report = build_report(self.config, self._model_info(), self.ledger, by_name, self.diagnosis, now)
+        entries = tuple(self._explain_if_empty(entry, *by_name[entry.section.title], now) for entry in report.entries)
         if not self._period:
             self._upkeep.clear_out(self.config, windows, now)
         return replace(report, entries=entries)
 
+    def window_of(self, section: CertificateSection, now: float) -> Window:
+        return select(self.ledger, self._horizons[section.title], now)
+
     def _join(self, scored: ScoredBatch, now: float) -> Intake:
         intake = join(self.ledger, scored, arrival=UNTIMED if self._period else now)
+        self.diagnosis.watch(intake)
         if not self._period and self._upkeep.is_due:
+            self.diagnosis.catch_up()
             self._upkeep.clear_out(self.config, self._windows(now), now)
         return intake
 
@@ -104,10 +115,9 @@ class Monitor:
     def _windows(self, now: float) -> dict[Horizon, Window]:
         return {horizon: select(self.ledger, horizon, now) for horizon in set(self._horizons.values())}
 
-    def _explain_if_empty(self, entry: Entry, window: Window, now: float) -> Entry:
+    def _explain_if_empty(self, entry: Entry, horizon: Horizon, window: Window, now: float) -> Entry:
         if len(window.predictions) or self._newest == -math.inf:
             return entry
-        horizon = self._horizons[entry.section.title]
         if horizon.delay and self._newest > now - horizon.delay:
             cause = "No prediction is yet as old as labels.delay."
         elif self._period:

@@ -24,6 +24,8 @@ class Reference:
     binary: Bools  # at most two values
     whole: Bools
     sample: Features
+    rows: int
+    fields: frozenset[str]  # those of the layout's other fields that it has
 
 
 def read_reference(path: Path, layout: Layout) -> Reference:
@@ -31,10 +33,12 @@ def read_reference(path: Path, layout: Layout) -> Reference:
     numeric = [name for name in layout.features if name not in layout.text_features]
     summary, sample, problem = _Summary(len(numeric)), None, ""
     good = bad = 0
+    fields: set[str] = set()
     for batch in read_file(path, replace(layout, timestamp=None)):
         rows = np.flatnonzero(batch.has_features & (batch.rejected == 0))
         good, bad = good + len(rows), bad + int((batch.rejected > 0).sum())
         problem = problem or next(iter(batch.problems.values()), "")
+        fields |= {*batch.categorical, *batch.binned}
         summary.add(batch.numbers[rows])
         if sample is None and len(rows):
             sample = Features(batch.numbers, batch.text).take(rows[:SAMPLE_ROWS])
@@ -48,6 +52,8 @@ def read_reference(path: Path, layout: Layout) -> Reference:
         binary=np.array([0 < len(values) <= 2 for values in summary.values], bool),
         whole=summary.whole & (summary.count > 0),
         sample=sample,
+        rows=good,
+        fields=frozenset(fields),
     )
 
 

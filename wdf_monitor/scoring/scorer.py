@@ -17,10 +17,12 @@ from wdf_monitor.scored import UNKNOWN, Kind, ScoredBatch
 from wdf_monitor.scoring.grouping import Grouping
 from wdf_monitor.scoring.metric import build_metric
 from wdf_monitor.scoring.outcomes import UNREADABLE, decision_code, label_code, recode
-from wdf_monitor.scoring.reference import read_reference
+from wdf_monitor.scoring.reference import Reference, read_reference
+from wdf_monitor.scoring.reference_rows import ReferenceRows, score_reference
 from wdf_monitor.values import BLANKS, canonical
 
 CLOCK_SKEW = 300.0  # seconds by which a timestamp may be ahead of ours
+_BASELINE_ROWS = {"proven": 50_000, "estimated": 5_000}  # about so many are scored, at every start
 _FAILURE_CODES = np.array([0, *(REASONS.index(failure) + 1 for failure in FAILURES)], np.int8)
 _FIXES: dict[Reason, str] = {
     "missing_feature": "a record has a logged prediction but no features; log what the model was given",
@@ -36,7 +38,8 @@ _FIXES: dict[Reason, str] = {
 
 
 class Scorer:
-    def __init__(self, config: Config) -> None:
+    def __init__(self, config: Config, *, for_drift: bool = True) -> None:
+        """`for_drift` also scores a sample of the reference data, where that is to be the baseline."""
         self._records = config.records
         self.model = load_model(
             config.model.path,
@@ -58,6 +61,9 @@ class Scorer:
         self.version = config.model.version or self.fingerprint[:12]
         self._label_code = label_code(config.records.positive_label)
         self._decision_code = decision_code(self.model)
+        self.reference_rows: ReferenceRows | None = None
+        if for_drift and reference and config.drift.enabled and config.drift.baseline == "auto":
+            self.reference_rows = self._score_reference(config, reference)
 
     @property
     def scales(self) -> dict[str, float]:
@@ -125,6 +131,15 @@ class Scorer:
     def explain(reason: Reason, batch: Batch) -> str:
         """Why records of this batch were rejected for a reason, and the fix. It holds no value of a row."""
         return batch.problems.get(reason) or _FIXES.get(reason, reason)
+
+    def _score_reference(self, config: Config, reference: Reference) -> ReferenceRows | None:
+        fields = {grouping.field for grouping in self._groupings.values()} & reference.fields
+        if not fields or not config.features.reference:
+            return None
+        wanted = tuple(name for name in self.layout.categorical if name in fields or name == self._records.label)
+        layout = replace(self.layout, categorical=wanted, prediction=None)
+        share = _BASELINE_ROWS[self.gauge.guarantee] / reference.rows
+        return score_reference(config.features.reference, layout, share, lambda batch: self.score(batch, 0.0))
 
     def _is_other_version(self, value: str) -> int:
         return int(value not in BLANKS and value != canonical(self.version))

@@ -28,6 +28,8 @@ class Intake:
     repeated: int  # predictions whose id was already held
     joined: Floats  # the times of the predictions that have just got their first label
     corrected: int  # labels that replaced a different one
+    new_rows: Indices  # the ledger's predictions that are new, or have just got a group
+    labelled_rows: Indices  # likewise with a label, or that have just got their first
 
     @cached_property
     def reasons(self) -> Counter[Reason]:
@@ -67,18 +69,24 @@ def join(ledger: Ledger, batch: ScoredBatch, arrival: float) -> Intake:
     before = table["label"][rows[labelled]]
     table["label"][rows[labelled]] = records["label"][labelled]
     _note_labels(ledger, batch)
+    placed = stands.copy()
     for column in map(group_column, ledger.vocabularies):
         known = taken[records[column][taken] != UNKNOWN]
         told = known[stands[known] | late[known] | (table[column][rows[known]] == UNKNOWN)]
+        placed[told] |= table[column][rows[told]] == UNKNOWN
         table[column][rows[told]] = records[column][told]
 
-    joined = rows[taken][_is_joined(table, rows[taken]) & ~was_joined]
+    own, placed = rows[taken], placed[taken]
+    is_joined = _is_joined(table, own)
+    joined = own[is_joined & ~was_joined]
     return Intake(
         rejected=rejected,
         times=records["time"][kind == Kind.PREDICTION],
         repeated=len(repeats),
         joined=table["time"][joined[first_occurrence(joined) == np.arange(len(joined))]],
         corrected=int(((before != UNKNOWN) & (before != records["label"][labelled])).sum()),
+        new_rows=own[placed & (table["kind"][own] == Kind.PREDICTION)],
+        labelled_rows=own[is_joined & (placed | ~was_joined)],
     )
 
 

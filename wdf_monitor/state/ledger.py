@@ -1,6 +1,6 @@
 """The tables of scored rows, and what their columns mean."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 
 import msgspec
 import numpy as np
@@ -50,6 +50,8 @@ class Ledger:
         self.legend = Legend()
         self.vocabularies: dict[str, Vocabulary] = {}
         self.reshaped = False  # the columns have changed since the tables were last stored whole
+        self.baselines: dict[str, bytes] = {}  # for drift, encoded
+        self.baselines_changed = False  # since they were last stored
 
     @property
     def generation(self) -> Generation:
@@ -139,6 +141,14 @@ class Ledger:
         is_taken = any(each.label == version for each in generations)
         label = same.label if same else f"{version}+{fingerprint[:6]}" if is_taken else version
         generations.append(Generation(code, fingerprint, version, label, now, settled=not generations))
+
+    def add_baseline(self, key: str, data: bytes) -> None:
+        self.baselines[key], self.baselines_changed = data, True
+
+    def keep_baselines(self, keys: Collection[str]) -> None:
+        for key in self.baselines.keys() - keys:
+            del self.baselines[key]
+            self.baselines_changed = True
 
     def groups_of(self, attribute: str, rows: Indices) -> Codes:
         """The rows' codes, from their subjects' attribute records where they have none of their own."""

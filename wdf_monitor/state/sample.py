@@ -28,7 +28,7 @@ class Grouped:
 def group_window(ledger: Ledger, window: Window, parts: Sequence[str]) -> Grouped:
     """Group by a plain attribute, or by the cross of several."""
     size = len(window.predictions)
-    codes, names = _crossed(ledger, np.concatenate([window.predictions, window.lost]), parts)
+    codes, names = crossed(ledger, np.concatenate([window.predictions, window.lost]), parts)
     kept, lost = codes[:size], codes[size:]
     unassigned = int((kept == UNKNOWN).sum())
     columns = {name: ledger.rows[name][window.predictions] for name in ("distance", "decision", "label", "logged")}
@@ -45,7 +45,7 @@ def group_window(ledger: Ledger, window: Window, parts: Sequence[str]) -> Groupe
     return Grouped(sample, unassigned, too_many_groups=names is None, overflowed=bool((codes == OVERFLOW).any()))
 
 
-def _crossed(ledger: Ledger, rows: Indices, parts: Sequence[str]) -> tuple[Codes, tuple[str, ...] | None]:
+def crossed(ledger: Ledger, rows: Indices, parts: Sequence[str]) -> tuple[Codes, tuple[str, ...] | None]:
     codes = np.zeros(len(rows), np.int8)
     names: list[list[str]] = []
     for part in parts:

@@ -1,0 +1,107 @@
+import numpy as np
+import ot
+import pytest
+
+from tests.diagnosis.streams import FEATURES, pipeline, rows, write_csv
+from tests.support import OPPORTUNITY, PARITY, without, write_config
+from wdf_monitor.config import load_config
+from wdf_monitor.scoring import Scorer
+
+
+def is_alerting(drift):
+    return drift.distance - drift.noise_floor > drift.baseline_certified_radius > 0
+
+
+def reconfigure(running, folder, **settings):
+    config = load_config(write_config(folder, features=FEATURES, window={"max_rows": 4000}, **settings))
+    running.monitor.configure(config, Scorer(config))
+
+
+@pytest.fixture
+def settled(tmp_path):
+    running = pipeline(tmp_path, certificates=[PARITY, OPPORTUNITY]).feed(rows(0))
+    running.entry()
+    return running
+
+
+def test_the_first_full_window_is_the_baseline(tmp_path):
+    running = pipeline(tmp_path)
+    assert running.feed(rows(0, 3999)).entry().drift is None
+    entry = running.feed(rows(1, 1)).entry()
+    assert (entry.drift.baseline, entry.drift.baseline_rows, entry.drift.distance) == ("first_window", 4000, 0)
+    assert entry.drift.baseline_certified_radius == pytest.approx(entry.certificate.certified_radius)
+
+
+def test_a_window_is_also_full_once_a_row_has_aged_out(tmp_path):
+    running = pipeline(tmp_path, window={"max_age": "1h"})
+    for minutes, seed in ((0, 0), (40, 1)):
+        running.clock.now += 60 * minutes
+        assert running.feed(rows(seed, 500)).entry().drift is None
+    running.clock.now += 1800
+    assert running.feed(rows(2, 300)).entry().drift.baseline_rows == 800
+
+
+def test_drift_is_pots_distance_between_clipped_margins(settled):
+    before, after = rows(0), rows(1, push=0.5)
+
+    def margins(records, group, labels):
+        chosen = [row for row in records if row["group"] == group and row["label"] in labels]
+        return np.clip([(row["x"] + 2 * row["y"]) / 5**0.5 for row in chosen], -0.25, 0.25)
+
+    for entry, labels in zip(settled.feed(after).monitor.evaluate().entries, [(0, 1), (1,)], strict=True):
+        pairs = [(margins(before, group, labels), margins(after, group, labels)) for group in "ab"]
+        cost = sum(len(old) / 4000 * ot.wasserstein_1d(old, new, p=2) for old, new in pairs)
+        assert entry.drift.distance == pytest.approx(cost**0.5, rel=1e-3)
+        assert entry.drift.distance > entry.drift.noise_floor
+
+
+def test_a_large_drift_passes_the_baselines_radius_and_says_so(settled):
+    drift = settled.feed(rows(1, push=1.0)).entry().drift
+    assert is_alerting(drift) and "past the radius" in drift.summary
+    assert max(drift.sets, key=lambda each: each.distance).group == "b"
+
+
+def test_a_stationary_stream_stays_quiet_over_a_thousand_evaluations(tmp_path):
+    running = pipeline(tmp_path, window={"max_rows": 1000}).feed(rows(0, 1000))
+    drifts = [running.feed(rows(seed, 100)).entry().drift for seed in range(1, 1001)]
+    assert drifts[0].baseline_certified_radius > 0
+    assert not any(map(is_alerting, drifts))
+    assert sum(running.entry().changes.values()) == 0
+
+
+def test_shares_and_frozen_features_are_reported_apart(settled):
+    drift = settled.feed(rows(1, share=0.8, members=0.7)).entry().drift
+    assert drift.distance <= drift.noise_floor
+    assert drift.group_share_shift == pytest.approx(0.3, abs=0.03)
+    assert drift.frozen_feature_shifts == {"member": pytest.approx(0.4, abs=0.03)}
+
+
+def test_other_groups_give_no_drift(settled):
+    drift = settled.feed([row | {"group": "c"} for row in rows(1, 400)]).entry().drift
+    assert drift.distance is None and "same groups" in drift.summary
+    assert drift.group_share_shift == pytest.approx(0.1, abs=0.001)
+
+
+def test_the_reference_is_the_baseline_where_it_has_what_the_notion_needs(tmp_path):
+    reference = [row | {"group": row["group"].upper(), "prediction": "x"} for row in without(rows(0, 3000), "label")]
+    features = {"reference": write_csv(tmp_path / "train.csv", reference)}
+    running = pipeline(tmp_path, features, certificates=[PARITY, OPPORTUNITY]).feed(rows(1, push=1.0))
+    parity, opportunity = (entry.drift for entry in running.monitor.evaluate().entries)
+    assert (parity.baseline, parity.baseline_rows) == ("reference", 3000) and parity.distance > parity.noise_floor
+    assert opportunity.baseline == "first_window"
+
+
+def test_a_new_epsilon_keeps_the_baseline_and_a_new_name_replaces_it(settled, tmp_path):
+    before = settled.feed(rows(1, push=1.0)).entry().drift
+    reconfigure(settled, tmp_path, certificates=[PARITY | {"epsilon": 0.3}])
+    after = settled.entry().drift
+    assert after.distance == before.distance and after.baseline_certified_radius > before.baseline_certified_radius
+    reconfigure(settled, tmp_path, drift={"baseline": "spring"})
+    assert settled.entry().drift.distance == 0
+    assert len(settled.monitor.ledger.baselines) == 1
+
+
+def test_turned_off_it_changes_no_certificate(tmp_path):
+    on, off = (pipeline(tmp_path, drift={"enabled": each}).feed(rows(0)).entry() for each in (True, False))
+    assert on.certificate == off.certificate
+    assert off.drift is None and not off.changes and off.explanation.moves[0].features == []

@@ -1,0 +1,43 @@
+"""A window against its baseline."""
+
+from collections import Counter
+
+from wdf_monitor.diagnosis.baseline import Baseline
+from wdf_monitor.diagnosis.sentences import about_drift
+from wdf_monitor.diagnosis.view import View
+from wdf_monitor.fairness import Certificate, needs_labels
+from wdf_monitor.fairness.drift import Shape, drift_between, noise_floor, share_shift
+from wdf_monitor.findings import Drift, SetDrift
+
+
+def compare(view: View, baseline: Baseline, max_distance: float, frozen_shifts: dict[str, float]) -> Drift:
+    stored, order = baseline.stored, view.criteria.order
+    limit = min(max_distance, stored.max_distance)
+    before = baseline.study(view.criteria, limit, view.sample.groups)
+    distance, floor, by_set = None, None, {}
+    if before.shape and view.study.shape and view.is_sufficient:
+        shape = view.study.shape
+        shape = Shape({name: spread.clipped(limit) for name, spread in shape.spreads.items()}, shape.rows)
+        if found := drift_between(before.shape, shape, order):
+            (distance, by_set), floor = found, noise_floor(before.shape, shape, order)
+    radius = before.certificate.certified_radius
+    return Drift(
+        summary=about_drift(stored.origin, distance, floor, radius, is_sufficient=view.is_sufficient),
+        baseline=stored.origin,
+        baseline_rows=before.certificate.rows,
+        baseline_period=stored.period,
+        baseline_certified_radius=radius,
+        group_share_shift=share_shift(_counts(before.certificate), _counts(view.study.certificate)),
+        frozen_feature_shifts=frozen_shifts,
+        distance=distance,
+        noise_floor=floor,
+        sets=[SetDrift(group, label, size) for (group, label), size in by_set.items()],
+    )
+
+
+def _counts(certificate: Certificate) -> Counter[str]:
+    """By group, or by cell for a label notion: the weights that the ball holds fixed."""
+    counts: Counter[str] = Counter()
+    for cell in certificate.cells:
+        counts[f"{cell.label} {cell.group}" if needs_labels(certificate.notion) else cell.group] += cell.rows
+    return counts

@@ -1,0 +1,104 @@
+"""Which features the worst shift moves, and which have drifted, found by running the model on sampled rows."""
+
+import math
+from dataclasses import asdict, replace
+
+import numpy as np
+
+from wdf_monitor.arrays import Bools, Floats, Indices
+from wdf_monitor.diagnosis.portrait import Moments, Portrait, moments_of
+from wdf_monitor.diagnosis.specimens import Described
+from wdf_monitor.fairness.worst_case import Move
+from wdf_monitor.findings import FeatureDrift, FeatureMove, RowsMoved
+from wdf_monitor.scoring import Scorer
+from wdf_monitor.values import canonical
+
+# An evaluation holds up the stream, so the model runs on few rows: fewer still if its engine has to search.
+_MOVED_ROWS = {"proven": 64, "estimated": 8}
+_UNDONE_ROWS = {"proven": 512, "estimated": 48}
+_MOST_NAMED, _MOST_SUSPECTS = 3, 8
+_LEAST_PART = 0.05  # of a move, for a feature to be named
+_SUSPECT, _EFFECT = 4.0, 2.5  # standard errors
+
+
+def rows_moved(move: Move, described: Described | None, scorer: Scorer | None) -> RowsMoved:
+    if not described or not scorer or move.largest_distance is None:
+        return RowsMoved(**asdict(move), sampled_rows=0, features=[])
+    sample, places = described.sample, described.places
+    chosen = described.in_set((move.group, move.label)) & (sample.prediction[places] == move.decision)
+    chosen &= sample.distance[places] <= move.largest_distance
+    rows = described.features.take(_some(chosen, _MOVED_ROWS[scorer.gauge.guarantee]))
+    points = scorer.gauge.measure(rows, nearest=True).point
+    assert points is not None
+    found = ~np.isnan(points).all(axis=1)
+    steps = scorer.metric.steps(rows.numbers[found], points[found])
+    parts = scorer.metric.unit(steps) ** 2
+    weights = parts.sum(axis=0) / max(parts.sum(), 1e-300)
+    names, features = list(scorer.scales), []
+    for index in np.argsort(-weights, kind="stable")[:_MOST_NAMED]:
+        if weights[index] >= _LEAST_PART:
+            own = steps[parts[:, index] > 1e-6, index]
+            own = max(own[own > 0], own[own < 0], key=len)  # trees can send rows either way
+            change = float(np.median(own) * scorer.metric.units[index])
+            features.append(FeatureMove(names[index], change, len(own) / len(steps)))
+    return RowsMoved(**asdict(move), sampled_rows=len(steps), features=features)
+
+
+def drifted_features(portrait: Portrait, described: Described, scorer: Scorer) -> list[FeatureDrift]:
+    """The features whose mean or spread has changed in a set, and moved its rows or its decisions."""
+    groups = {canonical(name): name for name in described.sample.groups}
+    suspects: list[tuple[float, int, Moments, Moments]] = []
+    for before in portrait.sets:
+        group = groups.get(canonical(before.group))
+        if group is not None and (now := moments_of(described, (group, before.label), scorer)):
+            surprise = _surprise(before, now)
+            suspects += [(surprise[index], int(index), before, now) for index in np.flatnonzero(surprise > _SUSPECT)]
+    suspects.sort(key=lambda each: -each[0])
+    found = [_undo(index, before, now, described, scorer) for _, index, before, now in suspects[:_MOST_SUSPECTS]]
+    return sorted(filter(None, found), key=lambda each: (not each.toward_boundary, -abs(each.rate_change)))
+
+
+def _surprise(before: Moments, now: Moments) -> Floats:
+    """The larger change of each feature, in its mean or in its deviation, in standard errors."""
+    error = np.hypot(np.divide(before.deviation, math.sqrt(before.rows)), np.divide(now.deviation, math.sqrt(now.rows)))
+    change = np.maximum(*np.abs([np.subtract(now.mean, before.mean), np.subtract(now.deviation, before.deviation)]))
+    surprise: Floats = change / np.maximum(error, 1e-12 * np.abs(before.mean) + 1e-30)
+    return surprise
+
+
+def _undo(index: int, before: Moments, now: Moments, described: Described, scorer: Scorer) -> FeatureDrift | None:
+    """Give one feature its baseline's mean and deviation back, and see what that does. None if nothing."""
+    metric, column = scorer.metric, int(np.flatnonzero(scorer.metric.movable)[index])
+    chosen = _some(described.in_set((now.group, now.label)), _UNDONE_ROWS[scorer.gauge.guarantee])
+    rows, places = described.features.take(chosen), described.places[chosen]
+    numbers, stretch = rows.numbers.copy(), before.deviation[index] / (now.deviation[index] or math.inf)
+    numbers[:, column] = before.mean[index] + (numbers[:, column] - now.mean[index]) * stretch
+    if metric.integer[column] or scorer.model.signature.whole[column]:
+        numbers[:, column] = numbers[:, column].round()
+    undone = scorer.gauge.measure(replace(rows, numbers=numbers))
+    scored, sample, limit = undone.failure == 0, described.sample, metric.max_distance
+    approach = (np.minimum(undone.distance, limit) - np.minimum(sample.distance[places], limit))[scored]
+    gained = (sample.prediction[places].astype(float) - undone.decision)[scored]
+    toward = _is_positive(approach, 0.002 * limit)
+    if not (toward or _is_positive(gained, 0.005) or _is_positive(-gained, 0.005)):
+        return None
+    return FeatureDrift(
+        feature=scorer.model.numeric_names[column],
+        group=now.group,
+        label=now.label,
+        baseline_mean=before.mean[index],
+        mean=now.mean[index],
+        baseline_deviation=before.deviation[index],
+        deviation=now.deviation[index],
+        toward_boundary=toward,
+        rate_change=float(gained.mean()),
+    )
+
+
+def _is_positive(values: Floats, least: float) -> bool:
+    return len(values) > 1 and bool(values.mean() > max(least, _EFFECT * values.std() / math.sqrt(len(values))))
+
+
+def _some(mask: Bools, most: int) -> Indices:
+    rows = np.flatnonzero(mask)
+    return rows[:: max(1, math.ceil(len(rows) / most))]

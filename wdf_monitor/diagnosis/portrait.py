@@ -1,0 +1,79 @@
+"""What a baseline remembers of features: summaries, never rows."""
+
+import msgspec
+import numpy as np
+from xxhash import xxh32_intdigest
+
+from wdf_monitor.arrays import Floats
+from wdf_monitor.diagnosis.specimens import Described
+from wdf_monitor.fairness.drift import SetName
+from wdf_monitor.model import Features
+from wdf_monitor.scoring import Scorer
+
+LEAST_ROWS = 30  # to summarise
+_QUANTILES = np.linspace(0.05, 0.95, 10)
+
+
+class Moments(msgspec.Struct):
+    """Of one set's movable features. Like all here, it is part of the state's format."""
+
+    group: str
+    label: int | None
+    rows: int
+    mean: list[float]
+    deviation: list[float]
+
+
+class Shares(msgspec.Struct):
+    """How a frozen feature's values fall on and between some edges. Text is hashed to numbers first."""
+
+    edges: list[float]
+    shares: list[float]
+
+
+class Portrait(msgspec.Struct):
+    sets: list[Moments] = []
+    frozen: dict[str, Shares] = {}
+
+
+def draw_portrait(described: Described, sets: list[SetName], scorer: Scorer) -> Portrait:
+    frozen = {}
+    for name, values in _frozen_columns(described.features, scorer).items():
+        edges = np.unique(np.quantile(values, _QUANTILES, method="lower"))
+        frozen[name] = Shares(edges.tolist(), _shares(values, edges).tolist())
+    return Portrait([each for name in sets if (each := moments_of(described, name, scorer))], frozen)
+
+
+def moments_of(described: Described, name: SetName, scorer: Scorer) -> Moments | None:
+    numbers = described.features.numbers[described.in_set(name)][:, scorer.metric.movable]
+    if len(numbers) < LEAST_ROWS:
+        return None
+    known = np.ma.masked_invalid(numbers)
+    return Moments(*name, len(numbers), known.mean(axis=0).filled(0).tolist(), known.std(axis=0).filled(0).tolist())
+
+
+def frozen_shifts(portrait: Portrait, described: Described, scorer: Scorer) -> dict[str, float]:
+    """For each frozen feature, the share of rows that would have to change its value to restore the baseline."""
+    return {
+        name: float(np.abs(_shares(values, np.array(before.edges)) - before.shares).sum() / 2)
+        for name, values in _frozen_columns(described.features, scorer).items()
+        if (before := portrait.frozen.get(name))
+    }
+
+
+def _frozen_columns(features: Features, scorer: Scorer) -> dict[str, Floats]:
+    if len(features) < LEAST_ROWS:
+        return {}
+    names, moves = scorer.model.numeric_names, scorer.metric.movable
+    columns = {names[index]: np.nan_to_num(features.numbers[:, index], nan=1e300) for index in np.flatnonzero(~moves)}
+    texts = (feature.name for feature in scorer.model.features if feature.kind == "text")
+    for name, column in zip(texts, features.text, strict=True):
+        values = column.tolist()
+        hashes = {value: xxh32_intdigest(ascii(value).encode()) for value in set(values)}
+        columns[name] = np.array([hashes[value] for value in values], float)
+    return columns
+
+
+def _shares(values: Floats, edges: Floats) -> Floats:
+    bins = edges.searchsorted(values, "left") + edges.searchsorted(values, "right")
+    return np.bincount(bins, minlength=2 * len(edges) + 1) / len(values)

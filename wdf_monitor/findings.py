@@ -1,0 +1,78 @@
+"""What a report says beside a certificate: how far the data have drifted, and what the worst shift looks like.
+
+None of it decides a status. The field names are those of the JSON report.
+"""
+
+from dataclasses import dataclass
+from typing import Literal
+
+Origin = Literal["reference", "first_window"]
+Period = tuple[float, float]  # the times of the oldest and the newest row
+
+
+@dataclass(frozen=True)
+class SetDrift:
+    group: str
+    label: int | None
+    distance: float
+
+
+@dataclass(frozen=True)
+class Drift:
+    """The figures from `distance` on are None unless window and baseline have rows in the same sets."""
+
+    summary: str
+    baseline: Origin
+    baseline_rows: int
+    baseline_period: Period | None
+    baseline_certified_radius: float | None
+    group_share_shift: float | None
+    frozen_feature_shifts: dict[str, float]
+    distance: float | None
+    noise_floor: float | None
+    sets: list[SetDrift]
+
+
+@dataclass(frozen=True)
+class FeatureMove:
+    feature: str
+    change: float  # in the feature's own units: the median over the rows that move in it
+    share_of_rows: float
+
+
+@dataclass(frozen=True)
+class RowsMoved:
+    group: str
+    label: int | None
+    decision: int
+    rows: int
+    of_rows: int
+    median_distance: float | None
+    largest_distance: float | None
+    sampled_rows: int  # those behind `features`
+    features: list[FeatureMove]
+
+
+@dataclass(frozen=True)
+class FeatureDrift:
+    """The last two are what the feature's drift has done to the set, as seen by undoing it alone."""
+
+    feature: str
+    group: str
+    label: int | None
+    baseline_mean: float
+    mean: float
+    baseline_deviation: float
+    deviation: float
+    toward_boundary: bool
+    rate_change: float
+
+
+@dataclass(frozen=True)
+class Explanation:
+    sentences: list[str]
+    pair: list[str]
+    gap_before: float
+    gap_after: float
+    moves: list[RowsMoved]
+    drifted_features: list[FeatureDrift]
