@@ -1,0 +1,139 @@
+"""The daemon, Prometheus with the shipped rules, Alertmanager, and a webhook: all real, with a second for a minute."""
+
+import json
+import re
+import threading
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+from http.server import BaseHTTPRequestHandler, HTTPServer
+from itertools import count
+from urllib.parse import urlencode
+
+import yaml
+
+from tests.graphs import linear_model
+from tests.servers import Running, answers, call, daemon_process, free_address, program, running
+from tests.support import ROOT, eventually, fair_rows, lines, write_config
+
+#: A name that PromQL, patterns and templates must all take as text.
+MODEL = 'loans "eu" (v1.2+)'
+NAMESPACE = "lending"
+WINDOW = 4000
+_SECONDS = {"m": 60, "h": 3600, "d": 86400}
+_starts = count(0, WINDOW)
+
+
+def window(move=lambda row: row["x"]):
+    """A whole window of synthetic rows, fair unless `move` gives them another x."""
+    rows = [row | {"x": move(row)} for row in fair_rows(WINDOW, start=next(_starts))]
+    return [row | {"member": n // 8 % 2, "prediction": int(row["x"] >= 0)} for n, row in enumerate(rows)]
+
+
+def at_the_boundary(row):
+    return row["x"] / 1000
+
+
+def against_b(row):
+    return -abs(row["x"]) if row["group"] == "b" else row["x"]
+
+
+def hastened(rules):
+    """The rules with every `for`, `keep_firing_for` and range 60 times shorter."""
+    duration = r"(?:(?<=for: )|(?<=\[))(\d+)([mhd])\b"
+    return re.sub(duration, lambda found: f"{int(found[1]) * _SECONDS[found[2]] // 60}s", rules)
+
+
+@dataclass
+class Stack:
+    daemon: Running
+    prometheus: str
+    notified: list  # each alert of each notification, in order
+
+    def post(self, rows):
+        answer = call(self.daemon.sources["http"], "/v1/records", lines(rows))
+        assert answer.status == 200, answer.text
+
+    def ask(self, route, **parameters):
+        answer = call(self.prometheus, f"/api/v1/{route}?{urlencode(parameters)}")
+        assert answer.status == 200, (parameters, answer.text)
+        return answer.json()["data"]
+
+    def sees(self, query):
+        return eventually(lambda: self.ask("query", query=query)["result"], seconds=120)
+
+
+@contextmanager
+def stack(folder):
+    """Ready once Prometheus has seen a first window certified."""
+    programs = {name: program(name) for name in ("prometheus", "prometheus-alertmanager")}
+    with ExitStack() as exits:
+
+        def serve(name, settings, *flags):
+            address, config = free_address(), folder / f"{name}.yml"
+            config.write_text(yaml.safe_dump(settings))
+            command = [programs[name], f"--config.file={config}", f"--web.listen-address={address}", *flags]
+            exits.enter_context(running(command, folder / f"{name}.log"))
+            eventually(lambda: answers(address, "/-/ready"))
+            return address
+
+        url, notified = exits.enter_context(_webhook())
+        daemon = exits.enter_context(daemon_process(_monitor_config(folder)))
+        alertmanager = serve(
+            "prometheus-alertmanager",
+            {
+                "route": {"receiver": "hook", "group_by": ["..."], "group_wait": "0s", "group_interval": "1s"},
+                "receivers": [{"name": "hook", "webhook_configs": [{"url": url}]}],
+            },
+            f"--storage.path={folder}/alerts",
+            "--cluster.listen-address=",
+        )
+        (folder / "rules.yml").write_text(hastened((ROOT / "deploy/prometheus/rules.yml").read_text()))
+        target = {"targets": [daemon.address], "labels": {"namespace": NAMESPACE}}
+        prometheus = serve(
+            "prometheus",
+            {
+                "global": {"scrape_interval": "1s", "evaluation_interval": "1s"},
+                "rule_files": ["rules.yml"],
+                "scrape_configs": [{"job_name": "wdf-monitor", "static_configs": [target]}],
+                "alerting": {"alertmanagers": [{"static_configs": [{"targets": [alertmanager]}]}]},
+            },
+            f"--storage.tsdb.path={folder}/series",
+        )
+        ready = Stack(daemon, prometheus, notified)
+        ready.post(window())
+        ready.sees("wdf:certificate_held")
+        yield ready
+
+
+def _monitor_config(folder):
+    linear_model(folder / "model.onnx", [1.0, 0.0], 0.0)
+    (folder / "followed.jsonl").touch()
+    return write_config(
+        folder,
+        name=MODEL,
+        features={"names": ["x", "member"], "scale": 1, "frozen": ["member"]},
+        window={"max_rows": WINDOW},
+        evaluate_every="1s",
+        sources=[{"type": "http", "listen": "127.0.0.1:0"}, {"type": "file", "path": "followed.jsonl"}],
+    )
+
+
+@contextmanager
+def _webhook():
+    notified = []
+
+    class Handler(BaseHTTPRequestHandler):
+        def do_POST(self):
+            notified.extend(json.loads(self.rfile.read(int(self.headers["Content-Length"])))["alerts"])
+            self.send_response(200)
+            self.end_headers()
+
+        def log_message(self, *_):
+            pass
+
+    with HTTPServer(("127.0.0.1", 0), Handler) as server:
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        try:
+            yield f"http://127.0.0.1:{server.server_port}/", notified
+        finally:
+            server.shutdown()

@@ -1,0 +1,47 @@
+"""From drifting rows to a webhook, and back."""
+
+from tests.deploy.stack import MODEL, NAMESPACE, against_b, at_the_boundary, stack, window
+from tests.support import eventually
+
+VIOLATED = "WdfCertificateViolated"
+WARNINGS = {"WdfCertificationFailing", "WdfMarginBandMassHigh", "WdfDriftBeyondRadius"}
+
+
+def latest(live):
+    """The last word that the webhook has had of each alert on the data. A busy machine may raise others."""
+    named = ((alert["labels"]["alertname"], alert) for alert in list(live.notified))
+    return {name: alert for name, alert in named if name in {VIOLATED, *WARNINGS}}
+
+
+def firing(live):
+    return {name for name, alert in latest(live).items() if alert["status"] == "firing"}
+
+
+def test_drift_reaches_a_webhook_and_recovery_resolves_it(tmp_path):
+    with stack(tmp_path) as live:
+        assert not latest(live)
+
+        live.post(window(at_the_boundary))
+        eventually(lambda: firing(live) >= WARNINGS, seconds=180)
+        live.sees('wdf_certificate_status{status="fragile"} == 1')
+        assert VIOLATED not in latest(live)
+
+        live.post(window(against_b))
+        eventually(lambda: firing(live) >= {VIOLATED, "WdfCertificationFailing"}, seconds=180)
+        page = latest(live)[VIOLATED]
+        assert page["labels"] == {
+            "alertname": VIOLATED,
+            "severity": "critical",
+            "namespace": NAMESPACE,
+            "model": MODEL,
+            "certificate": "group_demographic_parity",
+        }
+        assert page["annotations"]["description"].startswith(f"group_demographic_parity of {MODEL}: ")
+
+        live.post(window())
+        eventually(lambda: not firing(live), seconds=180)
+        live.sees('wdf_certificate_status{status="certified"} == 1')
+
+        assert not any("error expanding" in alert["annotations"]["description"] for alert in live.notified)
+        rules = [rule for group in live.ask("rules")["groups"] for rule in group["rules"]]
+        assert {rule["health"] for rule in rules} == {"ok"}
