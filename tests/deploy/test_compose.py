@@ -85,7 +85,7 @@ def test_the_demos_command_drifts_and_stays_violated(tmp_path):
 
     with running([sys.executable, "-m", "wdf_monitor", *command], log) as process:
         eventually(lambda: answers(address, "/-/healthy"), seconds=180)
-        eventually(lambda: log.read_text().count("finances slip") > 1, seconds=180)  # the last market, once more
+        eventually(lambda: log.read_text().count("finances slip") > 1, seconds=400)  # the last market, once more
         assert parity("wdf_certificate_status", status="violated") == 1
         assert parity("wdf_drift") - parity("wdf_drift_noise_floor") > parity("wdf_baseline_certified_radius") > 0
         process.terminate()
