@@ -7,6 +7,7 @@ import sys
 
 import yaml
 
+from tests.deploy.cluster import tool
 from tests.servers import answers, free_address, metric, program, running
 from tests.support import ROOT, cli, eventually
 
@@ -34,14 +35,14 @@ def address_of(service):
     return f"{service}:{port.rpartition(':')[2]}"
 
 
-def output_of(name, *arguments):
-    result = subprocess.run([program(name), *arguments], capture_output=True, text=True)
+def output_of(*command):
+    result = subprocess.run(command, capture_output=True, text=True)
     assert result.returncode == 0, result.stdout + result.stderr
     return result.stdout
 
 
 def test_compose_accepts_the_file_and_publishes_on_loopback_only():
-    resolved = output_of("docker-compose", "--file", FOLDER / "compose.yaml", "config", "--format", "json")
+    resolved = output_of(tool("docker-compose"), "--file", FOLDER / "compose.yaml", "config", "--format", "json")
     services = json.loads(resolved)["services"]
     assert {port["host_ip"] for service in services.values() for port in service["ports"]} == {"127.0.0.1"}
     assert ROOT.samefile(services["demo"]["build"]["context"])
@@ -49,14 +50,14 @@ def test_compose_accepts_the_file_and_publishes_on_loopback_only():
 
 def test_prometheus_has_the_rules_the_demo_and_alertmanager(tmp_path):
     config = config_of("prometheus", tmp_path)
-    assert "rules found" in output_of("promtool", "check", "config", config)
+    assert "rules found" in output_of(program("promtool"), "check", "config", config)
     settings = yaml.safe_load(config.read_text())
     assert settings["scrape_configs"][0]["static_configs"] == [{"targets": [address_of("demo")]}]
     assert settings["alerting"]["alertmanagers"] == [{"static_configs": [{"targets": [address_of("alertmanager")]}]}]
 
 
 def test_alertmanager_accepts_its_configuration(tmp_path):
-    assert "SUCCESS" in output_of("amtool", "check-config", config_of("alertmanager", tmp_path))
+    assert "SUCCESS" in output_of(program("amtool"), "check-config", config_of("alertmanager", tmp_path))
 
 
 def test_grafana_is_given_prometheus_and_the_dashboard(tmp_path):
