@@ -113,11 +113,20 @@ def test_a_waived_doubt_stands_in_the_verdict(tab, show):
     assert "Waived in the configuration: unproven_calibration" in tab.text(".verdict")
 
 
+def test_radius_zero_promises_nothing_about_a_shift(tab, show):
+    assert show(*AWKWARD["radius_zero"]()).certified
+    assert tab.text("h1").endswith("as long as the data does not shift.")
+
+
 def test_64_groups_are_all_there_with_the_worst_pair_first(tab, show):
     pair = show(*AWKWARD["many_groups"]()).entries[0].certificate.worst_pair
     groups = tab.texts(".cells tbody th")
     assert (groups[:2], len(set(groups))) == (pair, 64)
     assert tab.texts(".sets b")[:4:2] == pair and len(tab.texts(".sets b")) == 128
+    for media, scrolls in (("screen", True), ("print", False)):
+        tab.page.emulate_media(media=media)
+        found = tab.page.locator(".long").evaluate_all("all => all.map(e => e.scrollHeight > e.clientHeight + 5)")
+        assert found == [scrolls] * 3
 
 
 def test_names_stay_text(tab, show):

@@ -1,4 +1,4 @@
-"""Where things go in the charts. Places are percentages of the plot, so a chart fits any width and its text stays put."""
+"""Where things go in the charts. Places are percentages, so a chart fits any width and its text keeps its size."""
 
 import math
 from collections.abc import Iterable, Sequence

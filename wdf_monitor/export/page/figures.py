@@ -1,7 +1,7 @@
 """Numbers and times as the page writes them. An undefined one is a dash, since 0 would read as fair."""
 
 from collections.abc import Callable
-from decimal import Decimal
+from decimal import ROUND_DOWN, Context, Decimal
 
 from wdf_monitor.export.document import iso_time
 from wdf_monitor.report import Period
@@ -30,6 +30,15 @@ def number(value: float | None, digits: int = 3) -> str:
         return DASH
     text = f"{value:.{digits}g}"
     return f"{Decimal(text):,f}" if 1 <= abs(value) < 1e9 else text.replace("inf", "∞")
+
+
+def at_most(value: float | None) -> str:
+    """Rounded down, so that a certified radius just short of δ does not read as δ.
+
+    >>> at_most(0.009996), at_most(0.03)
+    ('0.00999', '0.03')
+    """
+    return DASH if value is None else number(float(Context(3, ROUND_DOWN).create_decimal(str(value))))
 
 
 def setting(value: float | None) -> str:
@@ -63,6 +72,7 @@ def period(span: Period | None) -> str:
 FILTERS: dict[str, Callable[..., str]] = {
     "gap": gap,
     "number": number,
+    "at_most": at_most,
     "setting": setting,
     "percent": percent,
     "counted": count,

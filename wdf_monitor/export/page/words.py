@@ -34,16 +34,16 @@ STATUSES: dict[Status, Wording] = {
     ),
     "insufficient_data": Wording(
         "there is too little data to judge the model by {attribute}.",
-        "If more rows will not mend this, look for a missing field or a stray value that has become a group.",
+        "Collect more rows. If that does not help, look for a missing field or a stray value that has become a group.",
     ),
-    "certified": Wording("every gap stays within its limit, even after a small shift of the data.", ""),
+    "certified": Wording("every gap stays within its limit, {reach}.", ""),
 }
 
 NOTIONS: dict[Notion, str] = {
     "demographic_parity": "compares approval rates among all rows",
     "equal_opportunity": "compares approval rates among rows that deserve approval (label 1)",
     "predictive_equality": "compares approval rates among rows that do not deserve approval (label 0)",
-    "equalized_odds": "compares approval rates among rows that deserve approval (label 1), and among the rest (label 0)",
+    "equalized_odds": "compares approval rates among rows that deserve approval (label 1) and among the rest (label 0)",
 }
 
 DOUBTS: dict[Doubt, str] = {
@@ -71,11 +71,13 @@ def verdict(report: Report) -> Verdict:
     entry = min(report.entries, key=lambda each: (gravity.index(each.certificate.status), -_excess(each)))
     wording = STATUSES[entry.certificate.status]
     favoured, other = map(_short, entry.certificate.worst_pair or ("", ""))
+    reach = "even after a small shift of the data" if entry.certificate.radius else "as long as the data does not shift"
+    names = {"favoured": favoured, "other": other, "attribute": _short(entry.section.attribute)}
     counts = Counter(each.certificate.status for each in report.entries)
     doubts = {doubt for each in report.entries for doubt in each.certificate.doubts}
     return Verdict(
         entry=entry,
-        finding=wording.finding.format(favoured=favoured, other=other, attribute=_short(entry.section.attribute)),
+        finding=wording.finding.format(reach=reach, **names),
         advice=wording.advice,
         counts=[(status, counts[status]) for status in gravity if counts[status]],
         waived=[doubt for doubt in report.config.accept_doubts if doubt in doubts],
