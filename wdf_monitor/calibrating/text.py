@@ -77,7 +77,7 @@ def _certificate(config: Config, advice: Advice) -> Iterator[str]:
             window["max_rows"] = int(found.window.rows)
             if found.window.seconds != config.window_of(section).max_age:
                 window["max_age"] = found.window.seconds
-        yield from _comment(f"Radius: {_radius(advice, found)}")
+        yield from _comment(f"Radius: {_radius(advice, found, config.radius_of(section))}")
         yield from _comment(f"Rows: {_rows(advice, found)}")
     else:
         yield from _comment(f"No recommendation, so the settings are as they were. {advice.obstacle}")
@@ -135,12 +135,14 @@ def _start(advice: Advice, pair: Pair) -> str:
     return f"row {row + 1:,}" if time is None else f"{datetime.fromtimestamp(time[row], UTC):%Y-%m-%dT%H:%M:%SZ}"
 
 
-def _radius(advice: Advice, found: Recommendation) -> str:
+def _radius(advice: Advice, found: Recommendation, configured: float) -> str:
     pairs = len(advice.pairs)
     text = (
         f"{found.least_radius:.4g} is the least whose bound covers the next window's gap in {rank_for(pairs)} of "
         f"{pairs} pairs, which is what a 95% claim takes."
     )
+    if found.radius < configured:
+        text += f" Your {configured:g} covers them too; keep it if you want the stronger claim."
     if found.least_radius <= ANY_RADIUS:
         text = (
             f"the least is {'any above 0' if found.least_radius else '0'}, as the allowance for sampling error alone "
