@@ -46,7 +46,7 @@ def _coverage(resampled):
         by_estimate = np.transpose([result.excess[notion] for result in resampled.values()], (2, 0, 1))
         for name, excess in zip(ESTIMATES, by_estimate, strict=True):
             covered = excess >= 0
-            counts = f"{covered.sum():,} of {covered.size:,} ({covered.mean():.1%})"
+            counts = f"{covered.sum():,} of {covered.size:,} ({covered.mean():.2%})"
             least = f"{covered.mean(axis=1).min():.1%}"
             rows.append([f"`{notion}`", f"`{name}`", counts, least, f"{np.median(excess):.3f}"])
     return _table(["Notion", "Estimate", "Covered", "Least for one model", "Median excess"], rows)

@@ -130,7 +130,7 @@ def least_rise_with_margin(edges: tuple[Edge, Edge], radius: float, order: float
     It assumes a finite order, positive margins, Assumption v, and a radius so small that the rows moved lie where
     the density is still positive: 2 δ^q / (p s^q mass g) <= min(g / L, v). It is None if neither set meets that.
 
-    The paper's statement has p where its proof (line H) has p², and fails for a set of under a quarter of the rows.
+    The paper's statement has p where its proof (line H) has p², and can fail when p is under 1/4.
     """
     budget, bounds = _budget(radius, order), []
     for edge in edges:
