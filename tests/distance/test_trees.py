@@ -211,6 +211,14 @@ def test_a_threshold_is_mapped_back_to_the_last_bit(tmp_path, mode, scale):
         assert ((model.decide(Features(points)) != model.decide(Features(rows[:2]))) == flips).all()
 
 
+@pytest.mark.parametrize("norm", [64.0, 1000.0])
+def test_a_high_norm_does_not_put_near_rows_at_0(tmp_path, norm):
+    classifier(tmp_path / "model.onnx", [stump(0.0)])
+    gaps = np.array([0.001, 0.05, 0.2])
+    gauge = Gauge(load(tmp_path / "model.onnx", WIDTH), make_metric(WIDTH, norm), "trees")
+    assert gauge.measure(Features(np.outer(gaps, np.ones(WIDTH)))).distance == pytest.approx(gaps)
+
+
 def test_an_integer_input_moves_in_whole_steps(tmp_path):
     graph = Builder()
     label, _ = forests.classifier(graph, graph.input("X", 1, INT64), [stump(2.25)])

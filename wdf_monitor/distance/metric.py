@@ -7,6 +7,9 @@ import numpy as np
 
 from wdf_monitor.arrays import Array, Bools, Floats
 
+#: Between norm 1 and this one the powers in `projection.project` underflow, and its step would be too long.
+LEAST_NORM = 1.05
+
 
 @dataclass(frozen=True)
 class Metric:

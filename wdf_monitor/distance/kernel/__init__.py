@@ -44,8 +44,10 @@ class Kernel:
             doubtful |= self._verdict(opened) == 0
         distance = bounds[rows, last]
         sides[rows, last] *= -1
+        # The bound is tight if that duel turns the vote, whatever the nearer ones do on the way.
+        turned = np.where(bounds < distance[:, None], 0, sides)
         near = distance < self._metric.max_distance
-        unfinished = near & (cut_short[rows, last] | (self._verdict(sides) != -side))
+        unfinished = near & (cut_short[rows, last] | (self._verdict(turned) != -side))
         if not nearest:
             return Found(distance, unfinished, side)
 

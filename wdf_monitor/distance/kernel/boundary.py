@@ -6,10 +6,9 @@ import numpy as np
 from scipy.spatial.distance import cdist
 
 from wdf_monitor.arrays import Array
-from wdf_monitor.distance.kernel.boxes import LEAST_NORM
 from wdf_monitor.distance.kernel.expansion import Geometry, Terms
 from wdf_monitor.distance.kernel.search import make_room, search_rows
-from wdf_monitor.distance.metric import Metric
+from wdf_monitor.distance.metric import LEAST_NORM, Metric
 from wdf_monitor.model.graph import UnreadableError
 from wdf_monitor.model.operand import COMPOUND, SINGLE
 from wdf_monitor.model.svm import Duel
@@ -31,7 +30,8 @@ class Space:
         self._moving = slope.any(axis=0)
         self._turn, motion = np.linalg.qr(self.scale * (slope.T * metric.units)[self._moving], mode="complete")
         motion = np.ascontiguousarray(motion[: len(slope)])
-        norm, share = float(max(metric.norm, LEAST_NORM)), min(1.0, (_FULL_WIDTH / len(slope)) ** 2)
+        norm = 1.0 if metric.norm == 1 else float(max(metric.norm, LEAST_NORM))  # no step is longer in a higher norm
+        share = min(1.0, (_FULL_WIDTH / len(slope)) ** 2)
         self.geometry = Geometry(
             motion=motion,
             gram=motion.T @ motion,

@@ -12,7 +12,7 @@ import numpy as np
 
 from wdf_monitor.arrays import Array
 from wdf_monitor.distance.compiling import compiled, inner
-from wdf_monitor.distance.kernel.boxes import HIGH, LOW, WHOLE, confine, length, narrow, project, within_ball
+from wdf_monitor.distance.kernel.boxes import HIGH, LOW, WHOLE, confine, narrow, within_ball
 from wdf_monitor.distance.kernel.expansion import (
     CENTRE,
     GRADIENT,
@@ -25,6 +25,7 @@ from wdf_monitor.distance.kernel.expansion import (
     remainder,
     tangent,
 )
+from wdf_monitor.distance.projection import length, project
 
 #: A finished bound is this share, plus this distance, short of a step that rounding could let flip.
 SHARE, DISTANCE = 0.01, 1e-6
@@ -117,7 +118,7 @@ def _try_step(margin: Margin, geometry: Geometry, expansion: Array, box: Array, 
     level = -value - 1.1 * remainder(margin.norm, margin.offset, square)
     for feature in range(len(step)):
         level += slope[feature] * start[feature] - SHARE / 8 * abs(slope[feature] * start[feature])
-    project(box, slope, level, geometry.norm, pace, step)
+    project(box, -level, slope, geometry.norm, step, pace)
     for feature in range(len(step)):
         unit = geometry.lattice[feature]
         if unit:
@@ -178,7 +179,7 @@ def _refine(margin: Margin, geometry: Geometry, room: Room, clear: float, best: 
         level = sag + rest - value
         for feature in range(width):
             level += slope[feature] * step[feature]
-        shortest = length(step, norm) if project(box, slope, level, norm, vectors[2], step) else math.inf
+        shortest = project(box, -level, slope, norm, step, vectors[2])
         if shortest >= goal:
             continue
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from wdf_monitor.arrays import Array, Bools
 from wdf_monitor.distance.engine import Found
-from wdf_monitor.distance.metric import Metric
+from wdf_monitor.distance.metric import LEAST_NORM, Metric
 from wdf_monitor.distance.network.tables import OWN_ROUNDING, make_net, make_work
 from wdf_monitor.distance.network.task import Rows, Task, make_room
 from wdf_monitor.model import Features, Model
@@ -18,8 +18,6 @@ _BUDGET, _MOST_BOXES = 128_000_000, 128
 _FEW_FEATURES, _SMALL_BUDGET = 8, 2_000_000
 #: Rows times nodes in one call.
 _CELLS = 2**18
-#: Below this norm the projection's powers underflow, so norm 1 is searched, and the result is scaled down.
-_LEAST_NORM = 1.05
 #: No search goes farther, whatever `max_distance` is.
 _FARTHEST = 1e6
 
@@ -33,7 +31,7 @@ class Network:
         self._metric, self._layers = metric, read_network(model, metric.movable)
         self._net = make_net(self._layers, metric)
         features, nodes = len(metric.units), len(self._net.weights)
-        norm = 1.0 if metric.norm < _LEAST_NORM else float(metric.norm)
+        norm = 1.0 if metric.norm < LEAST_NORM else float(metric.norm)  # and the result is scaled down
         self._shrink = features ** (1 / metric.norm - 1 / norm)
         pitch = (metric.integer | model.signature.whole)[metric.movable] / metric.units
         spans = self._net.spans.astype(float)

@@ -6,10 +6,11 @@ import numpy as np
 
 from wdf_monitor.arrays import Array
 from wdf_monitor.distance.compiling import inner
-from wdf_monitor.distance.network.region import copy, copy_box, length, project
+from wdf_monitor.distance.network.region import copy, copy_box
 from wdf_monitor.distance.network.relaxation import run_backwards, run_forwards
 from wdf_monitor.distance.network.tables import Net, Work
 from wdf_monitor.distance.network.task import Goal, Room, Task
+from wdf_monitor.distance.projection import length, project
 
 
 @inner

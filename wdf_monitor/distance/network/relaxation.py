@@ -11,8 +11,8 @@ import numpy as np
 
 from wdf_monitor.arrays import Array
 from wdf_monitor.distance.compiling import inner, summing
-from wdf_monitor.distance.network.region import length
 from wdf_monitor.distance.network.tables import DENSITY, KNOTS, OWN_ROUNDING, SPAN, Net, Work
+from wdf_monitor.distance.projection import length
 
 #: Past this size the cube inside a GELU may overflow in single precision, where no bound on rounding holds.
 _HUGE = 1e12

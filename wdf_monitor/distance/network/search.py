@@ -7,10 +7,11 @@ import numpy as np
 from wdf_monitor.arrays import Array
 from wdf_monitor.distance.compiling import compiled, inlined, inner
 from wdf_monitor.distance.network.flips import descend, margin_at
-from wdf_monitor.distance.network.region import copy, copy_box, cut_down, fit, length, project
+from wdf_monitor.distance.network.region import copy, copy_box, cut_down, fit
 from wdf_monitor.distance.network.relaxation import enclose, lower_plane, run_forwards
 from wdf_monitor.distance.network.tables import Net, Work
 from wdf_monitor.distance.network.task import Goal, Room, Rows, Task
+from wdf_monitor.distance.projection import length, project
 
 #: A row is finished when its bound is this share of the distance to a flip, rounding apart.
 CLOSE_ENOUGH = 0.98

@@ -14,6 +14,8 @@ from wdf_monitor.model.splits import Splits
 
 #: How many nodes and leaves may be looked at for one row, over all its cuts.
 BUDGET = 2_000_000
+#: Past this norm the cost of a short step underflows to 0, so norm inf is searched, in which no step is longer.
+_GREATEST_NORM = 64
 
 
 @dataclass(frozen=True)
@@ -52,7 +54,8 @@ class CutSearch:
 def cut_searches(ensemble: Ensemble, splits: Splits, metric: Metric) -> list[CutSearch]:
     spare = (0, splits.width - len(metric.movable))
     units = np.pad(np.where(metric.movable, metric.scale, 0.0), spare)
-    ball = walk.Ball(units, np.pad(metric.integer, spare), float(metric.norm))
+    norm = float(metric.norm) if metric.norm <= _GREATEST_NORM else np.inf
+    ball = walk.Ball(units, np.pad(metric.integer, spare), norm)
     sieve, searches = make_sieve(splits.table, splits.roots), []
     for mix, cut in zip(ensemble.sums, ensemble.cuts, strict=True):
         goal = make_goal(ensemble, splits, mix, cut)

@@ -142,7 +142,7 @@ def _sift(room: Room, count: int, trees: int, total: float, best: float, adds: b
                 state["best"], state["best_leaf"] = leaf["gain"], index
             if here:
                 state["here"], state["here_leaf"] = leaf["gain"], index
-    return np.int64(kept)
+    return int(np.int64(kept))
 
 
 @inner

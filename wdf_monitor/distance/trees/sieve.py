@@ -86,7 +86,7 @@ def open_roots(near: Near, at: int, room: Array) -> int:
     for tree in range(len(forked)):
         room[count] = near.roots[tree]
         count += forked[tree] >> bit & np.uint64(1)
-    return np.int64(count)
+    return int(np.int64(count))
 
 
 @inner
