@@ -50,7 +50,7 @@ def spent(process):
 def daemon_seconds(log, **settings):
     with tempfile.TemporaryDirectory(dir=log.parent) as name:
         folder, sources = Path(name), [{"type": "file", "path": "*.jsonl"}]
-        with daemon_process(wide_config(folder, sources=sources, evaluate_every="30s", **settings)) as daemon:
+        with daemon_process(wide_config(folder, sources=sources, **{"evaluate_every": "30s"} | settings)) as daemon:
             started = spent(daemon.process)
             os.link(log, folder / "log.jsonl")
             eventually(lambda: time.sleep(0.1) or metric(daemon.address, "wdf_records_total") == [ROWS], 600)

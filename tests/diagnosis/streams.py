@@ -38,3 +38,23 @@ def write_csv(path, records):
         writer.writeheader()
         writer.writerows(records)
     return path.name
+
+
+def first_warnings(folder, seed):
+    """Rows of a slow drift until each warning first comes. Group b's x rises by 1 every 200,000 rows."""
+    parity = PARITY | {"epsilon": 0.1}
+    running = pipeline(folder, certificates=[parity], window={"max_rows": 20_000}).feed(rows(1000 * seed, 20_000))
+    assert running.certificate().status == "certified"
+    first, step = {}, 2000
+    for count in range(step, 400_000, step):
+        entry = running.feed(rows(1000 * seed + count // step, step, push=count / 200_000)).entry()
+        certificate, drift = entry.certificate, entry.drift
+        warnings = {
+            certificate.status: True,
+            "drift": drift.distance - drift.noise_floor > drift.baseline_certified_radius,
+            "plain": certificate.gap > certificate.epsilon,
+        }
+        first = {name: count for name, holds in warnings.items() if holds} | first
+        if "plain" in first:
+            return first
+    raise AssertionError("the gap never passed epsilon")

@@ -2,7 +2,7 @@ import numpy as np
 import ot
 import pytest
 
-from tests.diagnosis.streams import FEATURES, pipeline, rows, write_csv
+from tests.diagnosis.streams import FEATURES, first_warnings, pipeline, rows, write_csv
 from tests.support import OPPORTUNITY, PARITY, without, write_config
 from wdf_monitor.config import load_config
 from wdf_monitor.scoring import Scorer
@@ -67,6 +67,11 @@ def test_a_stationary_stream_stays_quiet_over_a_thousand_evaluations(tmp_path):
     assert drifts[0].baseline_certified_radius > 0
     assert not any(map(is_alerting, drifts))
     assert sum(running.entry().changes.values()) == 0
+
+
+def test_on_a_slow_drift_fragile_comes_well_before_the_plain_gap_passes_epsilon(tmp_path):
+    first = first_warnings(tmp_path, seed=0)
+    assert first["fragile"] + 10_000 < first["plain"]
 
 
 def test_shares_and_frozen_features_are_reported_apart(settled):

@@ -6,7 +6,7 @@ from wdf_monitor.diagnosis.baseline import Baseline
 from wdf_monitor.diagnosis.sentences import about_drift
 from wdf_monitor.diagnosis.view import View
 from wdf_monitor.fairness import Certificate, needs_labels
-from wdf_monitor.fairness.drift import Shape, drift_between, noise_floor, share_shift
+from wdf_monitor.fairness.drift import SetName, Shape, drift_between, noise_floor, share_shift
 from wdf_monitor.findings import Drift, SetDrift
 
 
@@ -14,7 +14,8 @@ def compare(view: View, baseline: Baseline, max_distance: float, frozen_shifts: 
     stored, order = baseline.stored, view.criteria.order
     limit = min(max_distance, stored.max_distance)
     before = baseline.study(view.criteria, limit, view.sample.groups)
-    distance, floor, by_set = None, None, {}
+    distance = floor = None
+    by_set: dict[SetName, float] = {}
     if before.shape and view.study.shape and view.is_sufficient:
         shape = view.study.shape
         shape = Shape({name: spread.clipped(limit) for name, spread in shape.spreads.items()}, shape.rows)

@@ -45,7 +45,8 @@ class Diagnosis:
                 self._specimens = before._specimens
                 # Distances in another clip would look like a change.
                 self._changes = before._changes if before._config.max_distance == config.max_distance else None
-            self._specimens = self._specimens or (scorer and Specimens(ledger, len(scorer.model.features)))
+            if scorer and not self._specimens:
+                self._specimens = Specimens(ledger, len(scorer.model.features))
             self._changes = self._changes or (Changes(ledger) if is_live else None)
 
     @property

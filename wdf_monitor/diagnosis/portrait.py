@@ -45,11 +45,16 @@ def draw_portrait(described: Described, sets: list[SetName], scorer: Scorer) -> 
 
 
 def moments_of(described: Described, name: SetName, scorer: Scorer) -> Moments | None:
-    numbers = described.features.numbers[described.in_set(name)][:, scorer.metric.movable]
+    numbers = described.features.numbers[np.ix_(described.in_set(name), scorer.metric.movable)]
     if len(numbers) < LEAST_ROWS:
         return None
-    known = np.ma.masked_invalid(numbers)
-    return Moments(*name, len(numbers), known.mean(axis=0).filled(0).tolist(), known.std(axis=0).filled(0).tolist())
+    missing = np.isnan(numbers)
+    known = np.maximum(len(numbers) - missing.sum(axis=0), 1)
+    numbers[missing] = 0
+    mean = numbers.sum(axis=0) / known
+    numbers -= mean
+    numbers[missing] = 0
+    return Moments(*name, len(numbers), mean.tolist(), np.sqrt((numbers**2).sum(axis=0) / known).tolist())
 
 
 def frozen_shifts(portrait: Portrait, described: Described, scorer: Scorer) -> dict[str, float]:

@@ -62,4 +62,4 @@ def _comparable(baseline: Shape, window: Shape) -> bool:
 
 
 def _weights(baseline: Shape) -> Floats:
-    return np.array([spread.rows for spread in baseline.spreads.values()]) / baseline.rows
+    return np.array([spread.rows / baseline.rows for spread in baseline.spreads.values()])
