@@ -187,3 +187,17 @@ def test_a_login_and_a_wrong_one(stream, caplog):
         eventually(lambda: any("Authentication" in getattr(entry, "problem", "") for entry in caplog.records))
         assert inbox.up is False
     assert "synthetic-" not in str([vars(entry) for entry in caplog.records])
+
+
+def test_a_backlog_of_large_entries_is_read_a_few_at_a_time(stream):
+    class Weighing(Inbox):
+        largest = 0
+
+        def put(self, delivery, *, timeout=0.0):
+            self.largest = max(self.largest, delivery.size)
+            return super().put(delivery, timeout=timeout)
+
+    stream.send(json.dumps(record(number, id=None, age=number, note="x" * 200_000)) for number in range(100))
+    with reading(stream.config(), Weighing()) as inbox:
+        assert (inbox.caught_up(100), inbox.dropped) == (list(range(100)), 0)
+    assert inbox.largest < 5 << 20

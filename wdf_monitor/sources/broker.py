@@ -17,6 +17,7 @@ from wdf_monitor.sources.base import Delivery, Inbox
 log = logging.getLogger(__name__)
 
 BATCH_MESSAGES = 2000
+_BATCH_BYTES = 4 << 20
 WAIT_SECONDS = 0.1  # the longest wait for messages or for room, between two looks at everything else
 REQUEST_SECONDS = 5.0
 _FIRST_BACKOFF_SECONDS, _LAST_BACKOFF_SECONDS = 0.2, 10.0
@@ -40,6 +41,7 @@ class BrokerReader(ABC):
         self.name = name
         self._settings = settings
         self._held: deque[Delivery] = deque()  # nothing more is fetched until these are in the inbox
+        self._count = 16  # how many messages to ask for; few while they are large, or their size is unknown
         self._problem: str | None = None
         self._backoff = _FIRST_BACKOFF_SECONDS
 
@@ -67,6 +69,8 @@ class BrokerReader(ABC):
         self, messages: Sequence[Message], positions: Mapping[str, Any], on_saved: Callable[[], None] | None = None
     ) -> None:
         size = sum(len(message.body) for message in messages)
+        if messages:
+            self._count = max(1, min(_BATCH_BYTES * len(messages) // (size + 1), BATCH_MESSAGES))
         read = partial(read_messages, messages, self._settings) if messages else lambda layout: ()
         self._held.append(Delivery(self.name, size, read, None, len(messages), positions, on_saved))
 

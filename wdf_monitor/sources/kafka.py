@@ -13,7 +13,7 @@ from confluent_kafka import Consumer, KafkaError, KafkaException, TopicPartition
 
 from wdf_monitor.config.sources import KafkaSource
 from wdf_monitor.formats.message import Message
-from wdf_monitor.sources.broker import BATCH_MESSAGES, REQUEST_SECONDS, WAIT_SECONDS, BrokerError, BrokerReader
+from wdf_monitor.sources.broker import REQUEST_SECONDS, WAIT_SECONDS, BrokerError, BrokerReader
 from wdf_monitor.sources.kafka_client import Cluster, Partition, client_settings, explain, partition_of
 
 log = logging.getLogger(__name__)
@@ -88,7 +88,7 @@ class KafkaReader(BrokerReader):
                 if paused:
                     self._consumer.resume(self._consumer.assignment())
                     paused = False
-                self._take(self._consumer.consume(BATCH_MESSAGES, WAIT_SECONDS))
+                self._take(self._consumer.consume(self._count, WAIT_SECONDS))
             elif time.monotonic() - had_room_at > _PATIENCE_SECONDS:
                 self._consumer.pause(self._consumer.assignment())
                 paused = True

@@ -137,10 +137,10 @@ class RedisReader(BrokerReader):
         _, about, answer = self._ask_at_once(
             ("XGROUP", "SETID", self._stream, self._group, str(cursor.last), "ENTRIESREAD", cursor.passed),
             ("XINFO", "STREAM", self._stream),
-            ("XREADGROUP", "GROUP", self._group, CONSUMER, "COUNT", BATCH_MESSAGES, "STREAMS", self._stream, ">"),
+            ("XREADGROUP", "GROUP", self._group, CONSUMER, "COUNT", self._count, "STREAMS", self._stream, ">"),
         )
         extent, entries = Extent.parse(about), answer[0][1] if answer else []
-        if len(entries) < BATCH_MESSAGES:  # the end, where any entry that is not accounted for was removed unread
+        if len(entries) < self._count:  # the end, where any entry that is not accounted for was removed unread
             last, passed = extent.last, extent.added
         else:
             before = extent.removed if extent.starts_after(cursor.last) else cursor.passed
