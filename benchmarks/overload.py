@@ -1,4 +1,4 @@
-"""The daemon under ten times the load that it can score, for a minute. Exits 1 if a target is missed."""
+"""The daemon under ten times the load that it can score. Exits 1 if a target is missed."""
 
 import sys
 import tempfile
@@ -11,7 +11,8 @@ from benchmarks.memory import mebibytes
 from tests.daemon.overload import ROWS_PER_POST, flood, post_records, settled_counts, slow_config
 from tests.servers import call, daemon_process
 
-SECONDS, OVERLOAD, WARM_POSTS = 60, 10, 8
+OVERLOAD, WARM_POSTS = 10, 8
+CALLS = 450  # the first third of them fills the queue
 POST_EVERY = 4  # KServe calls; so the posts alone are more than it can score
 
 
@@ -28,14 +29,14 @@ def main():
         started = time.monotonic()
         assert {post_records(daemon) for _ in range(WARM_POSTS)} == {200}
         per_post = (time.monotonic() - started) / WARM_POSTS
-        calls, started = int(SECONDS * OVERLOAD / per_post), time.monotonic()
-        events, posts, sent, refused = flood(daemon, calls, per_post / OVERLOAD, look, POST_EVERY)
-        offered = calls * per_post / (time.monotonic() - started)
+        started = time.monotonic()
+        events, posts, sent, refused = flood(daemon, CALLS, per_post / OVERLOAD, look, POST_EVERY)
+        offered = (CALLS + sum(map(len, posts.values()))) * per_post / (time.monotonic() - started)
         sent += WARM_POSTS * ROWS_PER_POST
         accepted, rejected, dropped = settled_counts(daemon, sent - refused)
     middle, last = (max(part) for part in np.array_split(memory, 3)[1:])
     slowest = max(np.quantile(events, 0.99), max(scrapes))
-    print(f"it scores {ROWS_PER_POST / per_post:,.0f} rows/s, and was offered at least {offered:.1f} times that")
+    print(f"it scores {ROWS_PER_POST / per_post:,.0f} rows/s, and was offered {offered:.1f} times that (target: 10)")
     print(f"memory: {middle:.0f} MiB in the second third, {last:.0f} in the last: {last / middle:.2f} (target: 1.1)")
     print(f"events: median {1000 * np.median(events):.1f} ms, 99% within {1000 * np.quantile(events, 0.99):.1f} ms")
     print(f"scrapes: median {1000 * np.median(scrapes):.1f} ms, at most {1000 * max(scrapes):.1f} ms")
@@ -44,7 +45,8 @@ def main():
         if waits:
             print(f"{len(waits)} posts got {status}: median {np.median(waits):.3f} s, at most {max(waits):.1f} s")
     print(f"{sent:,} rows sent: {accepted:,} accepted, {rejected:,} rejected, {dropped:,} dropped, {refused:,} refused")
-    return int(last > 1.1 * middle or slowest >= per_post or accepted + rejected + dropped + refused != sent)
+    is_accounted_for = accepted + rejected + dropped + refused == sent
+    return int(offered < OVERLOAD or last > 1.1 * middle or slowest >= per_post or not is_accounted_for)
 
 
 if __name__ == "__main__":

@@ -8,7 +8,7 @@ import numpy as np
 
 from tests.graphs import network_model
 from tests.servers import call, metric
-from tests.support import eventually, lines, write_config
+from tests.support import lines, write_config
 
 WIDTH, ROWS_PER_POST = 40, 500
 _VALUES = np.random.default_rng(0).normal(scale=0.05, size=(ROWS_PER_POST, WIDTH)).round(4).tolist()
@@ -64,11 +64,15 @@ def flood(daemon, calls, pause=0.0, between=lambda: None, post_every=20):
 
 
 def settled_counts(daemon, expected):
-    """The records accepted, rejected and dropped, once they add up to those expected."""
+    """The records accepted, rejected and dropped, once they add up to those expected or have stopped growing."""
 
     def counts():
         names = ("wdf_records_total", "wdf_records_rejected_total", "wdf_records_dropped_total")
-        found = [int(sum(metric(daemon.address, name))) for name in names]
-        return sum(found) >= expected and found
+        return [int(sum(metric(daemon.address, name))) for name in names]
 
-    return eventually(counts, 300)
+    found, grew_at = counts(), time.monotonic()
+    while sum(found) < expected and time.monotonic() - grew_at < 60:
+        time.sleep(0.5)
+        before, found = found, counts()
+        grew_at = grew_at if found == before else time.monotonic()
+    return found
