@@ -1,4 +1,4 @@
-"""How early `fragile` comes on a slow synthetic drift, and what drift costs the daemon. Exits 1 if a target is missed."""
+"""How early `fragile` comes on a slow synthetic drift, and what drift costs the daemon. Exits 1 on a missed target."""
 
 import statistics
 import sys

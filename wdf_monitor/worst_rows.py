@@ -64,7 +64,7 @@ def _wanted(monitor: Monitor, report: Report) -> Wanted:
 
 def _moved(monitor: Monitor, batch: Batch) -> Iterator[tuple[int, np.float32, float | None, list[object]]]:
     """Each prediction's place in the batch, its distance, how far it was moved, and its features after that."""
-    scored, measured = monitor.scorer.score_in_full(batch, monitor.clock(), nearest=True)
+    scored, measured = monitor.scorer.score_in_full(batch, monitor.clock(), nearest=True, whole=False)
     assert measured.upper is not None and measured.point is not None
     rows, good = np.flatnonzero(scored.kind == Kind.PREDICTION).tolist(), measured.failure == 0
     for row, upper, point in zip(rows, measured.upper[good].tolist(), measured.point[good], strict=True):

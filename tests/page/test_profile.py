@@ -5,7 +5,12 @@ import pytest
 
 from tests.fairness.samples import awkward, gaussian, with_rates
 from wdf_monitor import certify
-from wdf_monitor.fairness import NOTIONS, Criteria, Profile, evaluate, examine
+from wdf_monitor.fairness import NOTIONS, Criteria, Profile, evaluate, study
+
+
+def examine(sample, criteria, max_distance):
+    found = study(sample, criteria, max_distance=max_distance)
+    return found.certificate, found.profile
 
 
 def certified_gaps(sample, criteria, radii):

@@ -28,7 +28,7 @@ def rows_moved(move: Move, described: Described | None, scorer: Scorer | None) -
     chosen = described.in_set((move.group, move.label)) & (sample.prediction[places] == move.decision)
     chosen &= sample.distance[places] <= move.largest_distance
     rows = described.features.take(_some(chosen, _MOVED_ROWS[scorer.gauge.guarantee]))
-    points = scorer.gauge.measure(rows, nearest=True).point
+    points = scorer.gauge.measure(rows, nearest=True, whole=False).point
     assert points is not None
     found = ~np.isnan(points).all(axis=1)
     steps = scorer.metric.steps(rows.numbers[found], points[found])

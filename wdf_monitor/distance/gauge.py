@@ -1,7 +1,7 @@
 """Scores rows and measures their distances, and holds the engine to what onnxruntime decides."""
 
 import logging
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -138,8 +138,13 @@ class Gauge:
             failure[(np.isnan(numbers) & self._needs_value).any(axis=1)] = _MISSING
         return failure
 
-    def measure(self, features: Features, *, nearest: bool = False) -> Measured:
-        """Decides and measures every row that can be scored; the others do not hold up the rest."""
+    def measure(self, features: Features, *, nearest: bool = False, whole: bool = True) -> Measured:
+        """Decides and measures every row that can be scored; the others do not hold up the rest.
+
+        Unless points must be `whole`, they stay where the distance was measured to, though the engine may have moved
+        an integer feature by a fraction. A certificate's worst case is made of such points.
+        """
+        metric = self._metric if whole else replace(self._metric, integer=np.zeros_like(self._metric.integer))
         count = len(features)
         failure, distance = np.zeros(count, np.int8), np.zeros(count)
         decision, unfinished = np.zeros(count, bool), np.zeros(count, bool)
@@ -156,7 +161,7 @@ class Gauge:
             decision[at], unfinished[at] = decided, found.unfinished | np.isnan(found.distance)
             distance[at] = np.where(unsure, 0.0, np.fmax(found.distance, 0.0))
             if upper is not None and point is not None and found.step is not None:
-                upper[at], point[at] = confirm(self._model, self._metric, rows, decided, found.step)
+                upper[at], point[at] = confirm(self._model, metric, rows, decided, found.step)
         return Measured(failure, decision, distance, unfinished, self.guarantee == "estimated", upper, point)
 
     def _score(self, rows: Features) -> tuple[Features, Array, Array]:

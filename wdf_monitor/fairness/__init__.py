@@ -8,7 +8,7 @@ from .calibration import rows_for
 from .certificate import Cell, Certificate, Conditions, LabelCoverage
 from .columns import certify
 from .doubts import with_doubt
-from .evaluation import Study, evaluate, examine, study
+from .evaluation import Study, evaluate, study
 from .inputs import Calibration, Criteria, Sample
 from .profile import Histogram, Profile
 from .terms import DOUBTS, NOTIONS, STATUSES, Doubt, Notion, Status, needs_labels
@@ -32,7 +32,6 @@ __all__ = [
     "Study",
     "certify",
     "evaluate",
-    "examine",
     "needs_labels",
     "rows_for",
     "study",

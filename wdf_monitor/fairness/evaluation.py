@@ -37,13 +37,6 @@ def evaluate(sample: Sample, criteria: Criteria, *, doubts: Iterable[Doubt] = ()
     return study(sample, criteria, doubts=doubts).certificate
 
 
-def examine(
-    sample: Sample, criteria: Criteria, *, doubts: Iterable[Doubt] = (), max_distance: float | None = None
-) -> tuple[Certificate, Profile]:
-    found = study(sample, criteria, doubts=doubts, max_distance=max_distance)
-    return found.certificate, found.profile
-
-
 def study(
     sample: Sample, criteria: Criteria, *, doubts: Iterable[Doubt] = (), max_distance: float | None = None
 ) -> Study:

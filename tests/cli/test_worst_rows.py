@@ -1,0 +1,67 @@
+import json
+
+import numpy as np
+import pytest
+from pyarrow import csv
+
+from tests.diagnosis.streams import pipeline, rows
+from tests.distance.test_exports import audit_files
+from tests.model.exports import features_of, plain_decisions
+from tests.support import ADULT, OPPORTUNITY, PARITY, cli, without, write_log
+from wdf_monitor.config import load_config
+from wdf_monitor.scoring import Scorer
+
+
+def worst_case(config, log, folder):
+    """The report, and the written rows with what a plain onnxruntime session decides for them."""
+    result = cli("audit", "--config", config, log, "--json", "--worst-case", folder / "worst.csv")
+    assert result.returncode in (0, 1), result.stderr
+    table, model = csv.read_csv(folder / "worst.csv"), Scorer(load_config(config), for_drift=False).model
+    decided = plain_decisions(model.path, features_of(model, table))
+    return json.loads(result.stdout), [
+        row | {"after": each} for row, each in zip(table.to_pylist(), decided, strict=True)
+    ]
+
+
+def assert_reaches_the_robust_gaps(report, moved):
+    for certificate in report["certificates"]:
+        own = [row for row in moved if row["wdf_certificate"] == certificate["name"]]
+        rates, sizes = [], []
+        for move in certificate["explanation"]["moves"]:
+            cells = [cell for cell in certificate["cells"] if cell["group"] == move["group"] and cell["rows"]]
+            cells = [cell for cell in cells if move["label"] in (None, cell["label"])]
+            gained = sum(
+                int(row["after"]) - row["wdf_decision_before"] for row in own if row["wdf_group"] == move["group"]
+            )
+            sizes.append(sum(cell["rows"] for cell in cells))
+            rates.append((sum(cell["rows"] * cell["positive_rate"] for cell in cells) + gained) / sizes[-1])
+        assert certificate["robust_gap"] - certificate["gap"] > 0.01
+        assert -1e-9 <= certificate["robust_gap"] - (rates[0] - rates[1]) <= 1 / min(sizes)
+        cost = np.sqrt(sum(row["wdf_moved_by"] ** 2 for row in own) / certificate["rows"])
+        assert 0.9 * certificate["radius"] < cost < 1.01 * certificate["radius"]
+
+
+def test_on_adult_the_rows_reach_the_robust_gap_within_the_radius(tmp_path):
+    assert_reaches_the_robust_gaps(*worst_case(ADULT / "adult.yaml", ADULT / "adult_test.csv.gz", tmp_path))
+
+
+@pytest.mark.parametrize("name", ["logreg", "columns_gbm", "xgboost"])
+def test_so_they_do_for_real_exports_with_integer_features(shared, tmp_path, name):
+    assert_reaches_the_robust_gaps(*worst_case(*audit_files(shared, name, tmp_path), tmp_path))
+
+
+def test_repeated_ids_rejected_rows_and_formulas_do_not_disturb_them(tmp_path):
+    pipeline(tmp_path, certificates=[PARITY, OPPORTUNITY])
+    records = [row | {"id": f"={row['id']}"} for row in rows(0)]
+    log = write_log(tmp_path / "log.jsonl", [records[0] | {"x": "?"}, *records, *records, *without(rows(1), "id")])
+    report, moved = worst_case(tmp_path / "monitor.yaml", log, tmp_path)
+    assert_reaches_the_robust_gaps(report, moved)
+    assert {row["wdf_id"][:2] for row in moved} == {"'=", ""}
+
+
+def test_a_log_is_never_overwritten(tmp_path):
+    pipeline(tmp_path)
+    log = write_log(tmp_path / "log.csv", rows(0, 10))
+    before = log.read_bytes()
+    result = cli("audit", "--config", tmp_path / "monitor.yaml", "--worst-case", log, log)
+    assert result.returncode == 2 and "name another file" in result.stderr and log.read_bytes() == before
