@@ -21,8 +21,11 @@ Reason = Literal[
     "not_whole",
     "model_error",
     "too_many_groups",
+    "unknown_version",
+    "other_settings",
 ]
 #: Why a record was rejected. A batch stores 0 for a good record, else one more than the position here.
+#: Scorers send these codes, so add only at the end.
 REASONS: tuple[Reason, ...] = get_args(Reason)
 
 WHOLE, REQUEST, RESPONSE = 0, 1, 2

@@ -50,6 +50,12 @@ class Report:
     mismatched_decisions: int
     label_values: list[str]
     entries: tuple[Entry, ...]
+    others: tuple["Report", ...] = ()  # of the earlier model versions that a fleet still serves
+    silent_scorers: tuple[str, ...] = ()  # those whose rows no other takes over
+
+    @property
+    def versions(self) -> tuple["Report", ...]:
+        return (self, *self.others)
 
     @property
     def certified(self) -> bool:
@@ -66,6 +72,8 @@ class Report:
             )
         if self.rows and not self.checked_decisions and records.prediction and "prediction" in records.model_fields_set:
             found.append(f"No row has the field {records.prediction}, so no served decision is checked.")
+        if self.silent_scorers:
+            found.append(f"Rows may be missing, as these scorers are silent: {', '.join(self.silent_scorers[:20])}.")
         if self.clashing_rows:
             found.append("Some different predictions share an id, so they count as lost; make ids unique.")
         for entry in self.entries:
@@ -82,6 +90,5 @@ class Report:
         return self._each(lambda certificate: replace(certificate, reason=reason))
 
     def _each(self, change: Callable[[Certificate], Certificate]) -> "Report":
-        return replace(
-            self, entries=tuple(replace(each, certificate=change(each.certificate)) for each in self.entries)
-        )
+        entries = tuple(replace(each, certificate=change(each.certificate)) for each in self.entries)
+        return replace(self, entries=entries, others=tuple(each._each(change) for each in self.others))

@@ -1,16 +1,19 @@
 """The scored batch: all that is kept of a record once the model has seen it. It holds no feature."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import IntEnum
+from typing import Annotated, Any
 
+import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
-from wdf_monitor.arrays import Bools, Codes, Floats, Keys
+from wdf_monitor.arrays import Bools, Codes, Floats, Indices, Keys
 from wdf_monitor.batch import Categories
 
 UNKNOWN = -1  # no group, label or logged decision
 IGNORED = -2  # a value that the attribute's `ignore` lists
+_MOST_LOSSES = 1_000_000  # charged at one go; so many put any window in doubt
 
 
 class Kind(IntEnum):
@@ -21,6 +24,21 @@ class Kind(IntEnum):
     LOST = 2  # rejected or dropped
     PREDICTION = 3
     CLASH = 4  # another prediction under an id that is already taken; only the ledger can tell
+
+
+class ModelFacts(msgspec.Struct, frozen=True):
+    """What a report says of the model and the metric behind some scored rows. It is sent and stored."""
+
+    version: Annotated[str, msgspec.Meta(max_length=200)]
+    sha256: str
+    engine: str
+    guarantee: str
+    fingerprint: str
+    positive_class: str
+    threshold: float | None
+    scales: dict[str, float]
+    frozen: list[str]
+    integer: list[str]
 
 
 @dataclass(frozen=True)
@@ -43,9 +61,17 @@ class ScoredBatch:
     def __len__(self) -> int:
         return len(self.kind)
 
+    def take(self, rows: Indices) -> "ScoredBatch":
+        columns: dict[str, Any] = {
+            name: each[rows] for name, each in vars(self).items() if isinstance(each, np.ndarray)
+        }
+        groups = {name: replace(each, codes=each.codes[rows]) for name, each in self.groups.items()}
+        return replace(self, **columns, groups=groups)
+
     @classmethod
     def of_losses(cls, count: int, rejected: int = 0) -> "ScoredBatch":
         """Records of which nothing is known but their number."""
+        count = min(count, _MOST_LOSSES)
         return cls(
             kind=np.full(count, Kind.LOST, np.int8),
             rejected=np.full(count, rejected, np.int8),

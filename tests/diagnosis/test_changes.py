@@ -9,12 +9,12 @@ from tests.support import OPPORTUNITY, lines, without, write_config
 @pytest.mark.parametrize("change", [{"push": 0.8}, {"squeeze": 0.3}])
 def test_a_change_is_seen_in_its_own_group_and_trims_nothing(tmp_path, change):
     running = pipeline(tmp_path, window={"max_rows": 10_000}).feed(rows(0))
-    assert not running.monitor.diagnosis.has_seen_change
-    assert running.feed(rows(1, 3000, **change)).monitor.diagnosis.has_seen_change
+    assert not running.monitor.has_seen_change
+    assert running.feed(rows(1, 3000, **change)).monitor.has_seen_change
     entry = running.entry()
     assert entry.changes["a", None] == 0 < entry.changes["b", None]
     assert entry.certificate.rows == 7000
-    assert not running.monitor.diagnosis.has_seen_change
+    assert not running.monitor.has_seen_change
 
 
 @pytest.mark.parametrize("late", ["label", "group"])

@@ -58,5 +58,5 @@ def test_the_sample_of_features_stays_bounded_and_follows_the_window(tmp_path, m
     running.entry()
     for seed in range(1, 9):
         running.feed(rows(seed, 2000, members=0.9))
-        assert running.monitor.diagnosis._specimens._held <= 2000
+        assert running.monitor._versions[0].diagnosis._specimens._held <= 2000
     assert running.entry().drift.frozen_feature_shifts["member"] == pytest.approx(0.6, abs=0.05)

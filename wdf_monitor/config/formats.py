@@ -8,7 +8,11 @@ from pydantic import AfterValidator, model_validator
 from wdf_monitor.config.fields import Name, Section
 
 #: The formats that a type of source can carry, where that is not all of them.
-_CARRIES = {"file": ("records", "sagemaker"), "http": ("records", "kserve", "sagemaker")}
+_CARRIES = {
+    "file": ("records", "sagemaker"),
+    "http": ("records", "kserve", "sagemaker"),
+    "redis": ("records", "kserve", "mlserver", "seldon", "sagemaker"),
+}
 
 
 def _id_place(place: str) -> str:
@@ -18,7 +22,7 @@ def _id_place(place: str) -> str:
 
 
 class Format(Section):
-    format: Literal["records", "kserve", "mlserver", "seldon", "sagemaker"] = "records"
+    format: Literal["records", "kserve", "mlserver", "seldon", "sagemaker", "scored"] = "records"
     id_from: Annotated[Name, AfterValidator(_id_place)] = "call"
     served_model: Name | None = None
     component: Literal["predictor", "transformer"] = "predictor"

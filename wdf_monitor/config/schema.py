@@ -26,14 +26,14 @@ from wdf_monitor.config.fields import (
     Section,
     Share,
 )
-from wdf_monitor.config.sources import HttpSource, SourceConfig
+from wdf_monitor.config.sources import HttpSource, PublishConfig, SourceConfig
 from wdf_monitor.fairness import Doubt, Notion
 from wdf_monitor.fairness.terms import MAX_GROUPS
 from wdf_monitor.values import canonical
 
 
 class ModelSection(Section):
-    path: File
+    path: File | None = None  # only a certifier does without
     version: Name | None = None
     positive_class: str | None = None
     threshold: Number | None = None
@@ -58,6 +58,7 @@ class RecordsSection(Section):
     positive_label: Name = "1"
     subject: Name | None = None
     model_version: Name | None = None
+    sample: Annotated[Number, Field(gt=0, le=1)] = 1.0
 
 
 class WindowSection(Section):
@@ -138,7 +139,8 @@ class ServerSection(Section):
 
 class Config(Section):
     name: Name = "default"
-    model: ModelSection
+    role: Literal["all", "scorer", "certifier"] = "all"
+    model: ModelSection = ModelSection()
     features: FeaturesSection = FeaturesSection()
     records: RecordsSection = RecordsSection()
     attributes: Annotated[dict[Name, Attribute], Field(min_length=1)]
@@ -150,9 +152,11 @@ class Config(Section):
     labels: LabelsSection = LabelsSection()
     alerts: AlertsSection = AlertsSection()
     drift: DriftSection = DriftSection()
+    workers: Annotated[int, Field(gt=0, le=256)] = 1
     evaluate_every: Period = 30.0
     server: ServerSection = ServerSection()
     sources: Annotated[tuple[SourceConfig, ...], Field(min_length=1)] = (HttpSource(type="http"),)
+    publish: PublishConfig | None = None
     state_dir: File | None = None
 
     _path: Path = PrivateAttr(default=Path("the configuration"))
@@ -186,11 +190,24 @@ class Config(Section):
         """Each source by its metrics label: its name, else its type, numbered from the second of that type."""
         return dict(zip(self._source_names(), self.sources, strict=True))
 
+    @property
+    def meanings(self) -> dict[str, str]:
+        """For each column of the ledger that depends on settings, those settings. It is part of the state's format."""
+        plain = {name: attribute for name, attribute in self.attributes.items() if not attribute.cross}
+        meanings = {f"group:{name}": each.model_dump_json(exclude_defaults=True) for name, each in plain.items()}
+        meanings["label"] = canonical(self.records.positive_label)
+        return meanings | ({"subject": self.records.subject} if self.records.subject else {})
+
+    @property
+    def scored_meanings(self) -> dict[str, str]:
+        """What a scorer and a certifier must agree on."""
+        return self.meanings | {"norm": str(self.shift.norm)}
+
     @cached_property
     def sha256(self) -> str:
         """A hash of the settings that decide a certificate. Paths, listeners and secrets are no part of it."""
         left_out = {"model": {"path"}, "features": {"reference"}, "server": True, "sources": True}
-        left_out["state_dir"] = True
+        left_out |= dict.fromkeys(("state_dir", "role", "publish", "workers"), True)
         settings = self.model_dump(exclude=left_out, exclude_unset=True)  # type: ignore[arg-type]
         return hashlib.sha256(json.dumps(settings, sort_keys=True).encode()).hexdigest()
 
@@ -207,6 +224,7 @@ class Config(Section):
         self._path = (info.context or {}).get("path", self._path)
         _unique("certificates", (certificate.title for certificate in self.certificates))
         _unique("sources", self._source_names())
+        self._check_role()
         if self.records.model_version and not self.model.version:
             raise ValueError("records.model_version: set model.version too, to the version that this file serves")
         for name, attribute in self.attributes.items():
@@ -214,6 +232,19 @@ class Config(Section):
         for position, certificate in enumerate(self.certificates):
             self._check_certificate(f"certificates.{position}", certificate)
         return self
+
+    def _check_role(self) -> None:
+        if self.role != "certifier" and not self.model.path:
+            raise ValueError("model: add the required key model.path, the ONNX file that is served")
+        if self.role == "scorer" and not self.publish:
+            raise ValueError("publish: a scorer needs it, to say where its scored rows go")
+        if self.role != "scorer" and self.publish:
+            raise ValueError("publish: only a scorer publishes; set role: scorer, or remove it")
+        for position, source in enumerate(self.sources):
+            if source.format == "scored" and self.role != "certifier":
+                raise ValueError(f"sources.{position}.format: only a certifier reads scored rows; set role: certifier")
+            if self.role == "certifier" and source.format not in ("scored", "records", "sagemaker"):
+                raise ValueError(f"sources.{position}.format: a certifier has no model; give this source to a scorer")
 
     def _check_cross(self, name: str, parts: tuple[str, ...]) -> None:
         for part in parts:

@@ -1,12 +1,12 @@
-"""The `sources` section."""
+"""The `sources` and `publish` sections."""
 
 import ipaddress
 import re
 from typing import Annotated, Literal, Self
 
-from pydantic import BeforeValidator, Field, SecretStr, field_validator, model_validator
+from pydantic import BeforeValidator, Field, HttpUrl, SecretStr, field_validator, model_validator
 
-from wdf_monitor.config.fields import Address, File, Name, Values, split_address
+from wdf_monitor.config.fields import Address, File, Name, Section, Values, split_address
 from wdf_monitor.config.formats import Format
 
 #: Options of the Kafka client that are not the user's to set, by the reason.
@@ -26,6 +26,11 @@ _RESERVED_OPTIONS = {
         "enable.partition.eof",
     ),
     "records of aborted transactions must not count": ("isolation.level",),
+    "scored rows must be safe, and in order, before their offsets are committed": (
+        "acks",
+        "request.required.acks",
+        "enable.idempotence",
+    ),
     "the monitor creates no topic": ("allow.auto.create.topics",),
     "the monitor sends no telemetry": ("enable.metrics.push",),
     "the client's own log can show secrets": ("debug", "log_level", "logger"),
@@ -61,19 +66,10 @@ def _joined(value: object) -> object:
     return ",".join(map(str, value)) if isinstance(value, list) else value
 
 
-class KafkaSource(_Source):
+class KafkaClient(Section):
     type: Literal["kafka"]
     brokers: Annotated[str, BeforeValidator(_joined), Field(min_length=1)]
-    topics: Annotated[Values, Field(min_length=1)]
-    group: Name
     options: dict[str, SecretStr] = Field(default_factory=dict)
-
-    @field_validator("topics")
-    @classmethod
-    def _plain_names(cls, topics: tuple[str, ...]) -> tuple[str, ...]:
-        if not all(re.fullmatch(r"[\w.-]{1,249}", topic, re.ASCII) for topic in topics):
-            raise ValueError("a topic's name has only letters, digits, . _ and -; list each in full, such as [a, b]")
-        return tuple(dict.fromkeys(topics))
 
     @field_validator("options")
     @classmethod
@@ -88,6 +84,18 @@ class KafkaSource(_Source):
         return options
 
 
+class KafkaSource(_Source, KafkaClient):
+    topics: Annotated[Values, Field(min_length=1)]
+    group: Name
+
+    @field_validator("topics")
+    @classmethod
+    def _plain_names(cls, topics: tuple[str, ...]) -> tuple[str, ...]:
+        if not all(re.fullmatch(r"[\w.-]{1,249}", topic, re.ASCII) for topic in topics):
+            raise ValueError("a topic's name has only letters, digits, . _ and -; list each in full, such as [a, b]")
+        return tuple(dict.fromkeys(topics))
+
+
 class RedisSource(_Source):
     type: Literal["redis"]
     url: SecretStr  # it may hold a password
@@ -96,6 +104,21 @@ class RedisSource(_Source):
 
 
 SourceConfig = Annotated[HttpSource | FileSource | KafkaSource | RedisSource, Field(discriminator="type")]
+
+
+class KafkaPublish(KafkaClient):
+    topic: Annotated[str, Field(pattern=r"^[A-Za-z0-9_.-]{1,249}$")]
+    name: Name | None = None
+
+
+class HttpPublish(Section):
+    type: Literal["http"]
+    url: HttpUrl  # of one of the certifier's http sources
+    token: Annotated[SecretStr, Field(min_length=1)] | None = None
+    name: Name | None = None
+
+
+PublishConfig = Annotated[KafkaPublish | HttpPublish, Field(discriminator="type")]
 
 
 def _is_loopback(host: str) -> bool:

@@ -67,6 +67,8 @@ class Reloader:
 
 def _signature(config: Config) -> Signature:
     model = config.model.path
+    if config.role == "certifier" or not model:
+        return [_status(config.path)]
     weights = sorted(model.parent.glob(f"{glob.escape(model.name)}?data"))
     return [_status(path) for path in (config.path, model, *weights, config.features.reference) if path]
 

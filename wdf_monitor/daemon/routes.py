@@ -1,6 +1,6 @@
 """The read-only routes. None computes, and none shows a row or a secret."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 
 import msgspec
 from prometheus_client import CollectorRegistry
@@ -12,20 +12,17 @@ from starlette.routing import Route
 
 from wdf_monitor.export.document import SCHEMA_VERSION, to_document
 from wdf_monitor.export.page import HEADERS, to_live_page
-from wdf_monitor.export.prometheus import ReportCollector
-from wdf_monitor.export.reading import Reading
+from wdf_monitor.export.prometheus import Exposition, Sample, certifying_samples, scoring_samples
+from wdf_monitor.export.reading import Reading, ScorerReading, Vitals
 
 
-def build_routes(read: Callable[[], Reading]) -> Starlette:
-    registry = CollectorRegistry()
-    registry.register(ReportCollector(read))
+def certifying_routes(read: Callable[[], Reading]) -> Starlette:
+    def samples() -> tuple[str, Iterable[Sample]]:
+        reading = read()
+        return reading.report.config.name, certifying_samples(reading)
 
     def page(_: Request) -> Response:  # not async: it is drawn in a thread, so that probes never wait for it
         return HTMLResponse(to_live_page(read()), headers=HEADERS)
-
-    async def metrics(request: Request) -> Response:
-        encode, content_type = choose_encoder(request.headers.get("accept", ""))
-        return Response(encode(registry), headers={"Content-Type": content_type})
 
     async def certificates(_: Request) -> Response:
         return JSONResponse(to_document(read().report))
@@ -33,6 +30,26 @@ def build_routes(read: Callable[[], Reading]) -> Starlette:
     async def history(_: Request) -> Response:
         body = msgspec.json.encode({"schema_version": SCHEMA_VERSION, "history": read().history})
         return Response(body, media_type="application/json")
+
+    own = [Route("/", page), Route("/v1/certificates", certificates), Route("/v1/history", history)]
+    return Starlette(routes=[*own, *_common_routes(read, Exposition(samples))])
+
+
+def scoring_routes(read: Callable[[], ScorerReading]) -> Starlette:
+    def samples() -> tuple[str, Iterable[Sample]]:
+        reading = read()
+        return reading.name, scoring_samples(reading)
+
+    return Starlette(routes=_common_routes(read, Exposition(samples)))
+
+
+def _common_routes(read: Callable[[], Vitals], exposition: Exposition) -> list[Route]:
+    registry = CollectorRegistry()
+    registry.register(exposition)
+
+    async def metrics(request: Request) -> Response:
+        encode, content_type = choose_encoder(request.headers.get("accept", ""))
+        return Response(encode(registry), headers={"Content-Type": content_type})
 
     async def healthy(_: Request) -> Response:
         failed = read().failures
@@ -42,13 +59,4 @@ def build_routes(read: Callable[[], Reading]) -> Starlette:
         unready = read().unready  # the listener opens only once the model is loaded
         return PlainTextResponse(f"{unready or 'ready'}\n", 503 if unready else 200)
 
-    return Starlette(
-        routes=[
-            Route("/", page),
-            Route("/metrics", metrics),
-            Route("/v1/certificates", certificates),
-            Route("/v1/history", history),
-            Route("/-/healthy", healthy),
-            Route("/-/ready", ready),
-        ]
-    )
+    return [Route("/metrics", metrics), Route("/-/healthy", healthy), Route("/-/ready", ready)]

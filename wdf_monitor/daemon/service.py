@@ -13,7 +13,7 @@ from apscheduler.schedulers.background import BackgroundScheduler
 
 from wdf_monitor.config import Config, HttpSource, SourceConfig
 from wdf_monitor.daemon.reloading import POLL_SECONDS, Reloader
-from wdf_monitor.daemon.routes import build_routes
+from wdf_monitor.daemon.routes import certifying_routes
 from wdf_monitor.daemon.worker import Worker
 from wdf_monitor.errors import InputError
 from wdf_monitor.export.reading import Reading
@@ -61,7 +61,7 @@ class Daemon:
             # Stopped in reverse: the sources first, so that the worker can answer the requests that they have accepted.
             self._start(stack, "worker", partial(self.worker.run, store))
             stack.callback(self.worker.stop)
-            self._start(stack, "server", partial(server.serve, build_routes(self.read), self._stop))
+            self._start(stack, "server", partial(server.serve, certifying_routes(self.read), self._stop))
             for source in sources:
                 self._start(stack, f"source {source.name}", partial(self._run_source, source))
             stack.callback(self._stop.set)

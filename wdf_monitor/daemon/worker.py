@@ -114,7 +114,7 @@ class Worker:
     def _evaluate_if_due(self) -> None:
         # A stream that keeps changing must not spend more than a tenth of its time on evaluations.
         is_rested = time.perf_counter() - self._evaluated > 10 * self.evaluation_seconds
-        if self._due.is_set() or (is_rested and self._monitor.diagnosis.has_seen_change):
+        if self._due.is_set() or (is_rested and self._monitor.has_seen_change):
             self._due.clear()
             self._evaluate()
 

@@ -26,8 +26,7 @@ class Baselines:
         self._config, self._ledger, self._scorer = config, ledger, scorer
         self._found: dict[str, Baseline] = {}
         self._oldest: dict[str, float] = {}  # the oldest row that each unfilled window has held
-        # Those of the model before stay for a rollback.
-        generations = ledger.legend.generations[-2:]
+        generations = ledger.legend.generations  # an earlier model's stay, for a rollback
         ledger.keep_baselines({self._key(section, each) for section in config.certificates for each in generations})
 
     def of(self, view: View, described: Described | None) -> Baseline | None:

@@ -49,6 +49,7 @@ class Changes:
         from river.drift import ADWIN  # it takes a second to import, and an audit has no use for it
 
         self.found = False  # since it was last cleared
+        self._generation = ledger.generation.code
         self._ledger, self._cell = ledger, partial(_Cell, partial(ADWIN, delta=_RISK, clock=8))
         self._cells: defaultdict[tuple[str, bool], dict[SetName, _Cell]] = defaultdict(dict)
         self._counts: defaultdict[tuple[str, bool], Counter[SetName]] = defaultdict(Counter)
@@ -68,7 +69,7 @@ class Changes:
         for stream in set(map(_stream, config.certificates)) if backlog else ():
             attribute, labelled = stream
             rows = np.concatenate([each.labelled_rows if labelled else each.new_rows for each in backlog])
-            rows = rows[table["generation"][rows] == self._ledger.generation.code]
+            rows = rows[table["generation"][rows] == self._generation]
             groups, names = crossed(self._ledger, rows, config.parts_of(attribute))
             codes = groups.astype(np.int16) * 2 + (table["label"][rows] if labelled else 0)
             size = np.minimum(table["distance"][rows] / config.max_distance, 1)

@@ -1,15 +1,16 @@
 """The metrics. A scrape only reads the last report; an undefined figure is absent, since 0 would read as fair."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 
 from prometheus_client.core import Metric
 from prometheus_client.registry import Collector
 
 from wdf_monitor.batch import REASONS
-from wdf_monitor.export.reading import Reading
+from wdf_monitor.export.reading import Reading, ScorerReading, Vitals
 from wdf_monitor.fairness import DOUBTS, STATUSES
 from wdf_monitor.monitor import Counts, SourceCounts
-from wdf_monitor.report import Entry, Report
+from wdf_monitor.report import Entry, ModelInfo, Report
+from wdf_monitor.scored import ModelFacts
 from wdf_monitor.version import VERSION
 
 #: Every metric, with its help text. A name that ends in `_total` is a counter; the rest are gauges.
@@ -49,6 +50,12 @@ METRICS = {
     "wdf_requests_refused_total": "Requests answered with an error, by HTTP status.",
     "wdf_source_up": "1 if the source's server can be reached.",
     "wdf_source_lag_records": "Records that the source has yet to read.",
+    "wdf_source_rebuilding": "1 until a certifier has read what the source's topics held when it started.",
+    "wdf_scorer_rows_total": "Rows that a certifier has had from the scorer.",
+    "wdf_scorer_last_seen_timestamp_seconds": "When the scorer sent its last message.",
+    "wdf_scorer_silent": "1 if the scorer has missed three heartbeats without saying that it was leaving.",
+    "wdf_published_rows_total": "Scored rows that the broker or the certifier has taken from this scorer.",
+    "wdf_publish_up": "0 while this scorer's rows cannot be handed over.",
     "wdf_labels_joined_total": "Predictions that got their label in time.",
     "wdf_labels_corrected_total": "Labels that replaced a different one.",
     "wdf_labels_orphaned_total": "Labels that met no prediction, or came too late for every window.",
@@ -77,51 +84,75 @@ Labels = dict[str, str]
 Sample = tuple[str, Labels, float | None]
 
 
-class ReportCollector(Collector):
-    def __init__(self, read: Callable[[], Reading]) -> None:
+class Exposition(Collector):
+    """`read` gives the configuration's name, and the samples."""
+
+    def __init__(self, read: Callable[[], tuple[str, Iterable[Sample]]]) -> None:
         self._read = read
 
     def collect(self) -> Iterator[Metric]:
-        reading = self._read()
+        model, samples = self._read()
         families = {
             name: Metric(name.removesuffix("_total"), text, "counter" if name.endswith("_total") else "gauge")
             for name, text in METRICS.items()
         }
         families["wdf_build_info"].add_sample("wdf_build_info", {"version": VERSION}, 1)
-        for name, labels, value in _samples(reading):
+        for name, labels, value in samples:
             if value is not None:
-                families[name].add_sample(name, {"model": reading.report.config.name, **labels}, float(value))
+                families[name].add_sample(name, {"model": model, **labels}, float(value))
         return (family for family in families.values() if family.samples)
 
 
-def _samples(reading: Reading) -> Iterator[Sample]:
-    report, model = reading.report, reading.report.model
-    for entry in report.entries:
-        section = entry.section
-        own = {"certificate": section.title, "attribute": section.attribute, "notion": section.notion}
-        for name, labels, value in _certificate(report, entry):
-            yield name, {**own, "model_version": model.version, **labels}, value
-    for source, counts in reading.counts.sources.items():
-        for name, labels, value in _source(counts):
-            yield name, {"source": source, **labels}, value
-    checked = report.checked_decisions
+def certifying_samples(reading: Reading) -> Iterator[Sample]:
+    report = reading.report
+    for each in report.versions:
+        for entry in each.entries:
+            section = entry.section
+            own = {"certificate": section.title, "attribute": section.attribute, "notion": section.notion}
+            for name, labels, value in _certificate(each, entry):
+                yield name, {**own, "model_version": each.model.version, **labels}, value
+        yield _model_info(each.model)
+    yield from _process(reading)
+    checked = sum(each.checked_decisions for each in report.versions)
+    mismatched = sum(each.mismatched_decisions for each in report.versions)
     arrivals = [counts.last_record for counts in reading.counts.sources.values() if counts.last_record is not None]
-    yield "wdf_prediction_mismatch_ratio", {}, report.mismatched_decisions / checked if checked else None
+    yield "wdf_prediction_mismatch_ratio", {}, mismatched / checked if checked else None
     yield "wdf_evaluation_duration_seconds", {}, reading.evaluation_seconds
     yield "wdf_evaluation_interval_seconds", {}, report.config.evaluate_every
     yield "wdf_last_evaluation_timestamp_seconds", {}, report.evaluated_at
     yield "wdf_last_record_timestamp_seconds", {}, max(arrivals, default=None)
     yield from _labels(reading.counts)
-    yield "wdf_start_timestamp_seconds", {}, reading.started
     yield "wdf_no_data_after_seconds", {}, report.config.alerts.no_data_after
     yield "wdf_orphaned_labels_threshold", {}, report.config.alerts.orphaned_labels
+    yield "wdf_model_start_timestamp_seconds", {}, report.model.started
+    yield "wdf_model_rollout_grace_seconds", {}, report.config.model.rollout_grace
+    for name, scorer in reading.counts.scorers.items():
+        labels = {"scorer": name, "replaceable": str(scorer.is_replaceable).lower()}
+        yield "wdf_scorer_rows_total", labels, scorer.rows
+        yield "wdf_scorer_last_seen_timestamp_seconds", labels, scorer.heard
+        yield "wdf_scorer_silent", labels, scorer.is_silent
+
+
+def scoring_samples(reading: ScorerReading) -> Iterator[Sample]:
+    yield from _process(reading)
+    yield _model_info(reading.model)
+    yield "wdf_published_rows_total", {}, reading.published
+    yield "wdf_publish_up", {}, reading.can_publish
+
+
+def _process(reading: Vitals) -> Iterator[Sample]:
+    for source, counts in reading.counts.sources.items():
+        for name, labels, value in _source(counts):
+            yield name, {"source": source, **labels}, value
+    yield "wdf_start_timestamp_seconds", {}, reading.started
     yield "wdf_healthy", {}, not reading.failures
     yield "wdf_state_restored", {}, not reading.unready
     yield "wdf_config_last_reload_successful", {}, reading.reloaded
-    yield "wdf_model_start_timestamp_seconds", {}, model.started
-    yield "wdf_model_rollout_grace_seconds", {}, report.config.model.rollout_grace
+
+
+def _model_info(model: ModelInfo | ModelFacts) -> Sample:
     about = {"model_version": model.version, "sha256": model.sha256}
-    yield "wdf_model_info", {**about, "engine": model.engine, "guarantee": model.guarantee}, 1
+    return "wdf_model_info", {**about, "engine": model.engine, "guarantee": model.guarantee}, 1
 
 
 def _certificate(report: Report, entry: Entry) -> Iterator[Sample]:
@@ -181,6 +212,7 @@ def _labels(counts: Counts) -> Iterator[Sample]:
 def _source(counts: SourceCounts) -> Iterator[Sample]:
     yield "wdf_source_up", {}, counts.up
     yield "wdf_source_lag_records", {}, counts.lag
+    yield "wdf_source_rebuilding", {}, counts.rebuilding
     yield "wdf_records_total", {}, counts.accepted
     yield "wdf_records_repeated_total", {}, counts.repeated
     yield "wdf_records_skipped_total", {}, counts.skipped

@@ -6,15 +6,28 @@ from typing import Any
 
 from wdf_monitor.monitor import Counts
 from wdf_monitor.report import Report
+from wdf_monitor.scored import ModelFacts
 
 
 @dataclass(frozen=True)
-class Reading:
-    report: Report
+class Vitals:
     counts: Counts
-    history: Sequence[Mapping[str, Any]]
     started: float
-    evaluation_seconds: float
     failures: Sequence[str]  # the parts that have stopped
     unready: str | None  # why the state is not restored
     reloaded: bool  # the last reload succeeded
+
+
+@dataclass(frozen=True)
+class Reading(Vitals):
+    report: Report
+    history: Sequence[Mapping[str, Any]]
+    evaluation_seconds: float
+
+
+@dataclass(frozen=True)
+class ScorerReading(Vitals):
+    name: str
+    model: ModelFacts
+    published: int
+    can_publish: bool

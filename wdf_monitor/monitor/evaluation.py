@@ -88,7 +88,7 @@ def _entry(
             group = np.where(sample.group < MAX_GROUPS - 1, sample.group, UNKNOWN)
             sample = replace(sample, groups=groups, group=group, lost_by_group=None)
         criteria = replace(criteria, reference_group=reference)
-    estimated = model.guarantee != "proven" or ledger.rows["estimated"][window.predictions].any()
+    estimated = model.guarantee not in ("proven", "none") or ledger.rows["estimated"][window.predictions].any()
     doubts: list[Doubt] = ["estimated_distances"] if estimated else []
     if grouped.overflowed:
         doubts.append("rows_lost")

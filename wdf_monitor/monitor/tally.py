@@ -8,6 +8,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 
 from wdf_monitor.batch import Reason
+from wdf_monitor.scored import Kind, ScoredBatch
 
 
 @dataclass
@@ -21,6 +22,22 @@ class SourceCounts:
     last_record: float | None = None
     up: bool | None = None
     lag: int | None = None
+    rebuilding: bool | None = None  # a certifier has yet to read what its topics held when it started
+
+    def add(self, scored: ScoredBatch, rejected: Counter[Reason], last_prediction: float | None) -> None:
+        self.accepted += len(scored) - rejected.total()
+        self.rejected += rejected
+        self.skipped += int((scored.kind == Kind.SKIPPED).sum())
+        self.last_record = last_prediction or self.last_record
+
+
+@dataclass
+class ScorerCounts:
+    rows: int
+    heard: float
+    period: float
+    is_replaceable: bool
+    is_silent: bool = False  # at the last evaluation
 
 
 @dataclass
@@ -34,6 +51,7 @@ class Counts:
     early: int = 0  # labels without a prediction, likewise
     unanswered: int = 0  # requests that got no response
     unasked: int = 0  # responses that had no request
+    scorers: dict[str, ScorerCounts] = field(default_factory=dict)  # that a certifier has heard from
 
 
 class Tally:
@@ -47,6 +65,10 @@ class Tally:
     def counting(self) -> Iterator[Counts]:
         with self._lock:
             yield self._counts
+
+    def count_rejected(self, source: str, reason: Reason, count: int) -> None:
+        with self.counting() as counts:
+            counts.sources[source].rejected[reason] += count
 
     def snapshot(self) -> Counts:
         with self._lock:

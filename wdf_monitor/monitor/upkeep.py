@@ -1,6 +1,6 @@
 """Keeping a daemon's ledger bounded and current, and counting what leaves it."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -10,6 +10,7 @@ from wdf_monitor.config import Config
 from wdf_monitor.monitor.tally import Tally
 from wdf_monitor.scored import UNKNOWN, Kind, ScoredBatch
 from wdf_monitor.state import Horizon, Ledger, Window, calls, join, retention
+from wdf_monitor.state.ledger import Generation
 
 PAIRING_SECONDS = 600.0  # how long half of a call waits for the other
 _LEAST_GROWTH = 50_000  # rows between two clear-outs, so that their cost per row stays small
@@ -26,9 +27,14 @@ class Upkeep:
         """Whether the ledger has grown so much that it cannot wait for the next evaluation."""
         return self._size() >= self._due_at
 
-    def clear_out(self, config: Config, windows: Mapping[Horizon, Window], now: float) -> None:
-        ledger = self._ledger
-        mask = retention.needed(ledger, windows, now, self._started, config.max_waiting)
+    def clear_out(
+        self, config: Config, held: Sequence[tuple[Generation, Mapping[Horizon, Window]]], now: float
+    ) -> None:
+        """`held` has the windows of each generation that is being certified."""
+        ledger, mask = self._ledger, np.zeros(len(self._ledger.rows), bool)
+        for generation, windows in held:
+            ledger.look_at(generation)
+            mask |= retention.needed(ledger, windows, now, self._started, config.max_waiting)
         unlabelled = (ledger.rows["kind"] == Kind.PREDICTION) & (ledger.rows["label"] == UNKNOWN)
         unlabelled &= any(horizon.labelled for horizon in windows)
         early = (ledger.rows["kind"] == Kind.LATE) & (ledger.rows["label"] != UNKNOWN)

@@ -8,48 +8,36 @@ import numpy as np
 from numpy.typing import NDArray
 
 from wdf_monitor.arrays import Codes, Floats
-from wdf_monitor.batch import REASONS, RESPONSE, Batch, Layout, Reason, reason_code
+from wdf_monitor.batch import REASONS, RESPONSE, Batch, Layout, reason_code
 from wdf_monitor.config import Config
 from wdf_monitor.distance import FAILURES, Gauge, Measured
 from wdf_monitor.errors import InputError
 from wdf_monitor.model import Features, Model, load_model
-from wdf_monitor.scored import UNKNOWN, Kind, ScoredBatch
-from wdf_monitor.scoring.grouping import Grouping
+from wdf_monitor.scored import UNKNOWN, Kind, ModelFacts, ScoredBatch
+from wdf_monitor.scoring.late import LateReader
 from wdf_monitor.scoring.metric import build_metric
-from wdf_monitor.scoring.outcomes import UNREADABLE, decision_code, label_code, recode
+from wdf_monitor.scoring.outcomes import UNREADABLE, decision_code, recode
 from wdf_monitor.scoring.reference import Reference, read_reference
 from wdf_monitor.scoring.reference_rows import ReferenceRows, score_reference
+from wdf_monitor.scoring.workers import Crew
 from wdf_monitor.values import BLANKS, canonical
 
 CLOCK_SKEW = 300.0  # seconds by which a timestamp may be ahead of ours
 _BASELINE_ROWS = {"proven": 50_000, "estimated": 5_000}  # about so many are scored, at every start
 _FAILURE_CODES = np.array([0, *(REASONS.index(failure) + 1 for failure in FAILURES)], np.int8)
-_FIXES: dict[Reason, str] = {
-    "missing_feature": "a record has a logged prediction but no features; log what the model was given",
-    "bad_timestamp": "the timestamp is not after 1970, so it is a placeholder; leave it out",
-    "future_timestamp": "the timestamp is over 5 minutes in the future; check the time zone and the clock",
-    "bad_prediction": "the logged prediction is not a class of the model; if it is a score, set model.threshold",
-    "missing_value": "a feature is empty or NaN, and the model neither imputes nor routes that; log what it was given",
-    "not_finite": "a feature is infinite or too large for the model's input; log what the model was given",
-    "not_whole": "a feature has a fraction where the model takes an integer; log what the model was given",
-    "model_error": "the model cannot score the row; look for a category that it does not know",
-    "too_many_groups": "an attribute has over 64 values; merge them with its `groups` or `bins`",
-}
 
 
-class Scorer:
+class Scorer(LateReader):
     def __init__(self, config: Config, *, for_drift: bool = True) -> None:
         """`for_drift` also scores a sample of the reference data, where that is to be the baseline."""
-        self._records = config.records
+        super().__init__(config)
+        assert config.model.path
         self.model = load_model(
             config.model.path,
             names=config.features.names,
             positive_class=config.model.positive_class,
             threshold=config.model.threshold,
         )
-        self._groupings = {
-            name: Grouping(name, attribute) for name, attribute in config.attributes.items() if not attribute.cross
-        }
         self.layout = self._layout()
         reference = read_reference(config.features.reference, self.layout) if config.features.reference else None
         self.metric = build_metric(config, self.model, reference)
@@ -59,7 +47,7 @@ class Scorer:
             raise InputError(f"{config.path}: {error}") from None
         self.fingerprint = self._fingerprint()
         self.version = config.model.version or self.fingerprint[:12]
-        self._label_code = label_code(config.records.positive_label)
+        self._crew = Crew(self.gauge, config.workers)
         self._decision_code = decision_code(self.model)
         self.reference_rows: ReferenceRows | None = None
         if for_drift and reference and config.drift.enabled and config.drift.baseline == "auto":
@@ -80,15 +68,22 @@ class Scorer:
     def integer(self) -> list[str]:
         return [name for name, whole in zip(self.model.numeric_names, self.metric.integer, strict=True) if whole]
 
+    def facts(self) -> ModelFacts:
+        model, gauge = self.model, self.gauge
+        about = (self.version, model.sha256, gauge.engine, gauge.guarantee, self.fingerprint, str(model.positive_class))
+        return ModelFacts(*about, model.threshold, self.scales, self.frozen, self.integer)
+
     def score(self, batch: Batch, now: float) -> ScoredBatch:
         return self.score_in_full(batch, now)[0]
 
-    def score_in_full(self, batch: Batch, now: float, *, nearest: bool = False) -> tuple[ScoredBatch, Measured]:
+    def score_in_full(
+        self, batch: Batch, now: float, *, nearest: bool = False, whole: bool = True
+    ) -> tuple[ScoredBatch, Measured]:
         """The scored batch, and the engine's own answer for its predictions and those that it could not score."""
-        size, fields = len(batch), batch.categorical
+        size, fields, late = len(batch), batch.categorical, super().score(batch, now)
         logged = recode(fields.get(self._records.prediction or ""), size, self._decision_code)
         other_version = recode(fields.get(self._records.model_version or ""), size, self._is_other_version) == 1
-        other_version &= batch.has_features
+        skipped = (other_version & batch.has_features) | (late.kind == Kind.SKIPPED)
         future, placeholder = batch.time > now + CLOCK_SKEW, batch.time <= 0
         rejected = batch.rejected.copy()
         rejected[(rejected == 0) & placeholder] = reason_code("bad_timestamp")
@@ -96,44 +91,32 @@ class Scorer:
         decided = batch.has_features if batch.half is None else batch.has_features | (batch.half == RESPONSE)
         rejected[(rejected == 0) & decided & (logged == UNREADABLE)] = reason_code("bad_prediction")
 
-        rows = np.flatnonzero(batch.has_features & (rejected == 0) & ~other_version)
+        rows = np.flatnonzero(batch.has_features & (rejected == 0) & ~skipped)
         features = Features(batch.numbers, batch.text)
-        measured = self.gauge.measure(features if len(rows) == size else features.take(rows), nearest=nearest)
+        features = features if len(rows) == size else features.take(rows)
+        measured = self.gauge.measure(features, nearest=True, whole=whole) if nearest else self._crew.measure(features)
         rejected[rows] = _FAILURE_CODES[measured.failure]
-        rejected[other_version] = 0
+        rejected[skipped] = 0
         decision, distance = np.zeros(size, bool), np.zeros(size, np.float32)
         decision[rows], distance[rows] = measured.decision, _round_down(measured.distance)
 
         kind = np.where(batch.has_features, Kind.PREDICTION, Kind.LATE).astype(np.int8)
         kind[rejected > 0] = Kind.LOST
-        kind[other_version] = Kind.SKIPPED
-        labels = fields.get(self._records.label or "")
-        groups = {name: grouping.assign(batch) for name, grouping in self._groupings.items()}
-        scored = ScoredBatch(
+        kind[skipped] = Kind.SKIPPED
+        scored = replace(
+            late,
             kind=kind,
             rejected=rejected,
-            key=batch.key,
-            subject=batch.subject,
             time=_loss_times(np.where(future | placeholder, np.nan, batch.time), kind),
             decision=decision,
             distance=distance,
             estimated=np.full(size, measured.estimated),
             logged=np.maximum(logged, UNKNOWN),
-            label=recode(labels, size, self._label_code),
-            label_values=labels.values if labels else [],
-            groups={name: column for name, column in groups.items() if column},
-            half=batch.half,
-            call=batch.call,
         )
         return scored, measured
 
-    @staticmethod
-    def explain(reason: Reason, batch: Batch) -> str:
-        """Why records of this batch were rejected for a reason, and the fix. It holds no value of a row."""
-        return batch.problems.get(reason) or _FIXES.get(reason, reason)
-
     def _score_reference(self, config: Config, reference: Reference) -> ReferenceRows | None:
-        fields = {grouping.field for grouping in self._groupings.values()} & reference.fields
+        fields = {grouping.field for grouping in self.groupings.values()} & reference.fields
         if not fields or not config.features.reference:
             return None
         wanted = tuple(name for name in self.layout.categorical if name in fields or name == self._records.label)
@@ -145,21 +128,18 @@ class Scorer:
         return int(value not in BLANKS and value != canonical(self.version))
 
     def _layout(self) -> Layout:
-        records, groupings = self._records, self._groupings.values()
-        categorical = [records.prediction, records.label, records.model_version]
-        categorical += [grouping.field for grouping in groupings if not grouping.bins]
+        records, features = self._records, feature_layout(self.model)
+        categorical = [records.prediction, records.model_version, *self.layout.categorical]
         return replace(
-            feature_layout(self.model),
-            id=records.id,
+            self.layout,
+            features=features.features,
+            text_features=features.text_features,
             timestamp=records.timestamp,
-            subject=records.subject,
             prediction=records.prediction,
-            label=records.label,
             classes=tuple(map(str, self.model.classes)),
             positive_class=list(self.model.classes).index(self.model.positive_class),
             has_threshold=self.model.threshold is not None,
             categorical=tuple(dict.fromkeys(filter(None, categorical))),
-            binned=tuple(dict.fromkeys(grouping.field for grouping in groupings if grouping.bins)),
         )
 
     def _fingerprint(self) -> str:

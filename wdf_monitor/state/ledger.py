@@ -7,11 +7,10 @@ import numpy as np
 
 from wdf_monitor.arrays import Array, Bools, Codes, Indices
 from wdf_monitor.config import MAX_GROUPS, Config
-from wdf_monitor.scored import IGNORED, UNKNOWN, Kind
+from wdf_monitor.scored import IGNORED, UNKNOWN, Kind, ModelFacts
 from wdf_monitor.state.space import Space
 from wdf_monitor.state.table import Table
 from wdf_monitor.state.vocabulary import Vocabulary
-from wdf_monitor.values import canonical
 
 MAX_GENERATIONS = 16
 
@@ -25,6 +24,8 @@ class Generation(msgspec.Struct):
     label: str  # the version, made distinct if an earlier generation had it
     started: float
     settled: bool  # false while mismatches from a rollout may yet be forgiven
+    facts: ModelFacts | None = None  # for a certifier: what scorers last said of it
+    heard: float = 0.0  # and when
 
 
 class Legend(msgspec.Struct):
@@ -32,7 +33,7 @@ class Legend(msgspec.Struct):
 
     meanings: dict[str, str] = {}  # by column: the settings under which it was written
     groups: dict[str, dict[int, str]] = {}  # by attribute
-    generations: list[Generation] = []  # the current one is last
+    generations: list[Generation] = []  # the newest is last
     label_values: dict[str, str] = {}  # the first few, by canonical spelling
     saw_positive_label: bool = False
 
@@ -48,14 +49,14 @@ class Ledger:
         self.rows, self.subjects, self.calls = (Table(self.space) for _ in range(3))
         self.tables = {"rows": self.rows, "subjects": self.subjects, "calls": self.calls}
         self.legend = Legend()
+        self.generation: Generation  # the current one, which new rows belong to and windows look at
         self.vocabularies: dict[str, Vocabulary] = {}
         self.reshaped = False  # the columns have changed since the tables were last stored whole
         self.baselines: dict[str, bytes] = {}  # for drift, encoded
         self.baselines_changed = False  # since they were last stored
 
-    @property
-    def generation(self) -> Generation:
-        return self.legend.generations[-1]
+    def look_at(self, generation: Generation) -> None:
+        self.generation = generation
 
     @property
     def has_subjects(self) -> bool:
@@ -73,9 +74,7 @@ class Ledger:
     def configure(self, config: Config) -> None:
         """Fit the columns to a configuration. One whose meaning has changed is emptied; the rest keep their rows."""
         plain = {name: attribute for name, attribute in config.attributes.items() if not attribute.cross}
-        meanings = {group_column(name): each.model_dump_json(exclude_defaults=True) for name, each in plain.items()}
-        meanings["label"] = canonical(config.records.positive_label)
-        meanings |= {"subject": config.records.subject} if config.records.subject else {}
+        meanings = config.meanings
         legend = self.full_legend()
         changed = {name for name, _ in meanings.items() ^ legend.meanings.items()}
         if "label" in changed:
@@ -130,6 +129,7 @@ class Ledger:
         generations = self.legend.generations
         same = next((each for each in generations if (each.fingerprint, each.version) == (fingerprint, version)), None)
         if same and same is generations[-1]:
+            self.look_at(same)
             return
         if same:
             generations.remove(same)
@@ -141,6 +141,7 @@ class Ledger:
         is_taken = any(each.label == version for each in generations)
         label = same.label if same else f"{version}+{fingerprint[:6]}" if is_taken else version
         generations.append(Generation(code, fingerprint, version, label, now, settled=not generations))
+        self.look_at(generations[-1])
 
     def add_baseline(self, key: str, data: bytes) -> None:
         self.baselines[key], self.baselines_changed = data, True

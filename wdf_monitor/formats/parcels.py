@@ -1,0 +1,135 @@
+"""Scored rows as they travel from a scorer to a certifier. docs/fleet.md describes the format, which holds no feature."""
+
+import struct
+from dataclasses import dataclass
+from typing import Annotated
+
+import msgspec
+import numpy as np
+
+from wdf_monitor.arrays import Array
+from wdf_monitor.batch import REASONS, RESPONSE, Categories, Reason
+from wdf_monitor.scored import IGNORED, UNKNOWN, Kind, ModelFacts, ScoredBatch
+
+VERSION = 1
+MAX_ROWS = 8192  # so that a parcel stays under a broker's default limit of 1 MB
+
+_START = struct.Struct("<4sHI")  # the same in every version: the magic, the version, and how many rows follow
+_MAGIC = b"WDFS"
+#: Each column's type, and the least and greatest value that it may hold.
+_COLUMNS: dict[str, tuple[str, float, float]] = {
+    "kind": ("i1", Kind.SKIPPED, Kind.PREDICTION),
+    "rejected": ("i1", 0, len(REASONS)),
+    "key": ("<u8", 0, np.inf),
+    "subject": ("<u8", 0, np.inf),
+    "time": ("<f8", 0, 1e11),
+    "decision": ("u1", 0, 1),
+    "distance": ("<f4", 0, np.inf),
+    "estimated": ("u1", 0, 1),
+    "logged": ("i1", UNKNOWN, 1),
+    "label": ("i1", UNKNOWN, 1),
+    "half": ("i1", 0, RESPONSE),
+    "call": ("<u8", 0, np.inf),
+}
+
+_Text = Annotated[str, msgspec.Meta(max_length=200)]
+_Seconds = Annotated[float, msgspec.Meta(ge=0, le=1e11)]
+
+
+class Sender(msgspec.Struct, frozen=True):
+    name: _Text
+    time: _Seconds
+    period: _Seconds  # it sends at least so often, with rows or without
+    is_replaceable: bool  # if it dies, the others of its consumer group take over its rows
+    is_leaving: bool = False
+
+
+class Heading(msgspec.Struct, frozen=True):
+    monitor: str  # the configuration's `name`
+    sender: Sender
+    model: ModelFacts
+    meanings: dict[str, str]  # the settings under which the columns were written
+
+
+class _Body(msgspec.Struct):
+    heading: Heading
+    columns: dict[str, bytes]  # one that is left out is all 0
+    groups: dict[str, tuple[list[_Text], bytes]]  # by attribute: the names, and an int16 code a row
+    label_values: list[str]
+
+
+@dataclass(frozen=True)
+class Parcel:
+    heading: Heading
+    scored: ScoredBatch
+
+    def __len__(self) -> int:
+        return len(self.scored)
+
+
+@dataclass(frozen=True)
+class Refusal:
+    """Rows that came in a parcel which cannot be used."""
+
+    rows: int
+    reason: Reason
+    problem: str
+
+    def __len__(self) -> int:
+        return self.rows
+
+
+def pack(parcel: Parcel) -> bytes:
+    scored = parcel.scored
+    columns = {name: getattr(scored, name) for name in _COLUMNS}
+    body = _Body(
+        parcel.heading,
+        {name: each.astype(_COLUMNS[name][0]).tobytes() for name, each in columns.items() if np.any(each)},
+        {name: _packed(column) for name, column in scored.groups.items()},
+        [value[:40] for value in scored.label_values[:48]],
+    )
+    return _START.pack(_MAGIC, VERSION, len(scored)) + msgspec.msgpack.encode(body)
+
+
+def _packed(column: Categories) -> tuple[list[str], bytes]:
+    """Only the names in use are sent: the others may be stray values of any length."""
+    used = np.flatnonzero(np.bincount(column.codes[column.codes >= 0], minlength=len(column.values)))
+    codes = np.where(column.codes < 0, column.codes, used.searchsorted(column.codes))
+    return [column.values[code] for code in used], codes.astype("<i2").tobytes()
+
+
+def unpack(data: bytes) -> Parcel | Refusal:
+    if len(data) < _START.size or not data.startswith(_MAGIC):
+        return Refusal(1, "unreadable", "the message is not from a scorer; give raw records a source of their own")
+    _, version, rows = _START.unpack_from(data)
+    rows = min(rows, len(data), 1 << 20)
+    if version != VERSION:
+        problem = f"scored rows have version {version}, and this release reads {VERSION}; upgrade the certifier first"
+        return Refusal(rows, "unknown_version", problem)
+    try:
+        body = msgspec.msgpack.decode(memoryview(data)[_START.size :], type=_Body)
+        return Parcel(body.heading, _scored(body, rows))
+    except (msgspec.DecodeError, ValueError, RecursionError):
+        return Refusal(max(rows, 1), "unreadable", "a message of scored rows is damaged")
+
+
+def _scored(body: _Body, rows: int) -> ScoredBatch:
+    columns = {name: _column(body.columns.get(name), rows, *limits) for name, limits in _COLUMNS.items()}
+    if (columns["rejected"][columns["kind"] != Kind.LOST]).any():
+        raise ValueError
+    columns |= {name: columns[name].view(bool) for name in ("decision", "estimated")}
+    halves = {name: columns.pop(name) for name in ("half", "call")}
+    groups = {
+        name: Categories(_column(codes, rows, "<i2", IGNORED, len(values) - 1).astype(np.int32), values)
+        for name, (values, codes) in body.groups.items()
+    }
+    return ScoredBatch(
+        **columns, **halves if "half" in body.columns else {}, label_values=body.label_values, groups=groups
+    )
+
+
+def _column(data: bytes | None, rows: int, dtype: str, least: float, most: float) -> Array:
+    column = np.zeros(rows, dtype) if data is None else np.frombuffer(data, dtype)
+    if len(column) != rows or (rows and not least <= column.min() <= column.max() <= most):
+        raise ValueError
+    return column

@@ -1,0 +1,100 @@
+"""The second half of the pipeline for a fleet: scored rows in, a certificate for each model version out."""
+
+import time
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+
+from wdf_monitor.batch import Batch
+from wdf_monitor.config import Config
+from wdf_monitor.diagnosis import Diagnosis
+from wdf_monitor.formats.parcels import Heading, Parcel, Refusal
+from wdf_monitor.monitor import roster
+from wdf_monitor.monitor.bookkeeper import Bookkeeper, Version
+from wdf_monitor.report import Report
+from wdf_monitor.scored import ModelFacts, ScoredBatch
+from wdf_monitor.scoring import LateReader
+from wdf_monitor.state import Intake
+from wdf_monitor.state.ledger import Generation
+
+_NO_MODEL = ModelFacts("none", "", "none", "none", "", "", None, {}, [], [])
+
+
+class Certifier(Bookkeeper):
+    """It needs no model file: each parcel says which model scored it."""
+
+    def __init__(self, config: Config, *, clock: Callable[[], float] = time.time) -> None:
+        self.scorer = LateReader(config)
+        super().__init__(config, clock)
+
+    def configure(self, config: Config, scorer: LateReader) -> None:
+        self.scorer = scorer
+        self._apply(config)
+
+    def add(self, scored: ScoredBatch, source: str, batch: Batch) -> Intake:
+        """Labels and attributes that come straight to the certifier."""
+        intake = self._add(self._versions[-1], scored, source)
+        self.problems |= {reason: self.scorer.explain(reason, batch) for reason in intake.reasons}
+        return intake
+
+    def receive(self, parcel: Parcel, source: str) -> Refusal | None:
+        heading = parcel.heading
+        if heading.monitor != self.config.name:
+            problem = f"scored rows are for {heading.monitor[:200]!r}; give each model a topic, and its roles one name"
+            return Refusal(len(parcel), "other_settings", problem)
+        if differing := [name for name, each in self._meanings.items() if heading.meanings.get(name) != each]:
+            problem = (
+                f"scorer {heading.sender.name!r} defines {', '.join(differing)} otherwise; give all one definition"
+            )
+            return Refusal(len(parcel), "other_settings", problem)
+        sent = min(heading.sender.time, self.clock())
+        version = self._version_of(heading)
+        version.generation.facts, version.generation.heard = heading.model, max(version.generation.heard, sent)
+        with self.tally.counting() as counts:
+            roster.note(counts.scorers, heading.sender, sent, len(parcel))
+        if len(parcel):
+            self._add(version, parcel.scored, source)
+        return None
+
+    def evaluate(self) -> Report:
+        self._catch_up()
+        live = self._live([each.generation for each in self._versions])
+        self._versions = [each for each in self._versions if any(each.generation is other for other in live)]
+        with self.tally.counting() as counts:
+            silent = roster.call(counts.scorers, self.clock(), self.config.alerts.no_data_after)
+        return replace(super().evaluate(), silent_scorers=silent)
+
+    def _open_versions(self, before: Sequence[Version]) -> list[Version]:
+        self._meanings = self.config.scored_meanings
+        known = [each for each in self.ledger.legend.generations if each.facts]
+        if not known:
+            self.ledger.activate(_NO_MODEL.fingerprint, _NO_MODEL.version, self.clock())
+        earlier = {id(each.generation): each.diagnosis for each in before}
+        return [self._open(each, earlier.get(id(each))) for each in self._live(known or [self.ledger.generation])]
+
+    def _open(self, generation: Generation, earlier: Diagnosis | None = None) -> Version:
+        self.ledger.look_at(generation)
+        diagnosis = Diagnosis(self.config, self.ledger, None, earlier, is_live=True)
+        return Version.of_current(self.ledger, lambda: generation.facts or _NO_MODEL, diagnosis)
+
+    def _live(self, generations: Sequence[Generation]) -> list[Generation]:
+        """A version is retired once only others have been heard of for a while. If all fall silent, they all stay."""
+        latest, grace = max(each.heard for each in generations), self.config.model.rollout_grace
+        return [each for each in generations if each.heard >= latest - max(grace, 3 * self.config.evaluate_every)]
+
+    def _version_of(self, heading: Heading) -> Version:
+        name = (heading.model.fingerprint, heading.model.version)
+        for version in self._versions:
+            if (version.generation.fingerprint, version.generation.version) == name:
+                return version
+        self._catch_up()
+        generations, waiting = self.ledger.legend.generations, self._versions[-1].generation
+        if not waiting.facts and all((each.fingerprint, each.version) != name for each in generations):
+            # The first model takes over what was lost before it was known.
+            waiting.fingerprint, waiting.version = name
+            is_taken = any(each.label == waiting.version for each in generations if each is not waiting)
+            waiting.label = f"{waiting.version}+{waiting.fingerprint[:6]}" if is_taken else waiting.version
+        self.ledger.activate(*name, self.clock())
+        kept = [each for each in self._versions if each.generation.facts]
+        kept = [each for each in kept if any(each.generation is other for other in generations)]
+        self._versions = [*kept, self._open(self.ledger.generation)]
+        return self._versions[-1]

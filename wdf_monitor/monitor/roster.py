@@ -1,0 +1,27 @@
+"""Which scorers a certifier has heard from, and which have fallen silent."""
+
+from wdf_monitor.formats.parcels import Sender
+from wdf_monitor.monitor.tally import ScorerCounts
+
+MAX_SCORERS = 2000
+_SILENT_AFTER_PERIODS = 3
+
+
+def note(scorers: dict[str, ScorerCounts], sender: Sender, sent: float, rows: int) -> None:
+    before = scorers.pop(sender.name, None)
+    if sender.is_leaving:
+        return
+    if len(scorers) >= MAX_SCORERS:
+        del scorers[next(iter(scorers))]  # the one heard least recently
+    rows += before.rows if before else 0
+    scorers[sender.name] = ScorerCounts(rows, sent, sender.period, sender.is_replaceable)
+
+
+def call(scorers: dict[str, ScorerCounts], now: float, forget_after: float) -> tuple[str, ...]:
+    """Mark the silent, forget those long gone, and name the silent ones whose rows no other takes over."""
+    for name, scorer in list(scorers.items()):
+        overdue = now - scorer.heard - _SILENT_AFTER_PERIODS * scorer.period
+        scorer.is_silent = overdue > 0
+        if overdue > forget_after:
+            del scorers[name]
+    return tuple(sorted(name for name, each in scorers.items() if each.is_silent and not each.is_replaceable))
