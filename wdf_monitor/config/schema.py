@@ -12,6 +12,7 @@ from typing import Annotated, Literal, Self
 from pydantic import Field, PositiveInt, PrivateAttr, ValidationInfo, model_validator
 
 from wdf_monitor.config.attributes import Attribute
+from wdf_monitor.config.causal import CausalSection
 from wdf_monitor.config.fields import (
     Address,
     Duration,
@@ -152,6 +153,7 @@ class Config(Section):
     labels: LabelsSection = LabelsSection()
     alerts: AlertsSection = AlertsSection()
     drift: DriftSection = DriftSection()
+    causal: CausalSection | None = None
     workers: Annotated[int, Field(gt=0, le=256)] = 1
     evaluate_every: Period = 30.0
     server: ServerSection = ServerSection()
@@ -231,6 +233,9 @@ class Config(Section):
             self._check_cross(name, attribute.cross or ())
         for position, certificate in enumerate(self.certificates):
             self._check_certificate(f"certificates.{position}", certificate)
+        plain = [name for name, attribute in self.attributes.items() if not attribute.cross]
+        if self.causal and self.causal.attribute not in plain:
+            raise ValueError(f"causal.attribute: use one of the attributes that are no cross: {', '.join(plain)}")
         return self
 
     def _check_role(self) -> None:

@@ -1,0 +1,49 @@
+"""The `causal` section: a linear structural model over an attribute and the features."""
+
+from graphlib import CycleError, TopologicalSorter
+from typing import Annotated, Literal, Self
+
+from pydantic import BeforeValidator, Field, model_validator
+
+from wdf_monitor.config.fields import Length, Name, Number, Section, Share
+
+#: A feature's coefficient, the attribute's effect in each group, or nothing for one that is to be fitted.
+Coefficient = Number | dict[Name, Number] | None
+
+
+def _fitted_if_listed(parents: object) -> object:
+    if isinstance(parents, str):
+        return {parents: None}
+    if isinstance(parents, list | tuple) and all(isinstance(each, str) for each in parents):
+        return dict.fromkeys(parents)
+    return {} if parents is None else parents
+
+
+class CausalSection(Section):
+    attribute: Name
+    parents: dict[Name, Annotated[dict[Name, Coefficient], BeforeValidator(_fitted_if_listed)]] = Field(default={})
+    delta: Length = 0.05
+    ground_metric: bool = False
+    loss: Literal["logistic", "hinge"] = "logistic"
+    max_unfairness: Share = 0.05
+
+    @property
+    def is_fitted(self) -> bool:
+        return any(each is None for parents in self.parents.values() for each in parents.values())
+
+    @model_validator(mode="after")
+    def _is_a_causal_graph(self) -> Self:
+        if self.attribute in self.parents:
+            raise ValueError(f"the attribute {self.attribute} can have no parents; remove its entry")
+        try:
+            TopologicalSorter(self.parents).prepare()
+        except CycleError as error:
+            raise ValueError(f"the parents form a cycle, {' -> '.join(error.args[1])}; remove one link") from None
+        for child, parents in self.parents.items():
+            for parent, given in parents.items():
+                if given is not None and isinstance(given, dict) != (parent == self.attribute):
+                    wanted = "a number for each group, such as {a: 0, b: 1.5}"
+                    raise ValueError(
+                        f"the effect of {parent} on {child} takes {wanted if parent == self.attribute else 'a number'}"
+                    )
+        return self
