@@ -11,13 +11,14 @@ os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 
 import typer
 
-from wdf_monitor.cli import audit, calibrate, check, demo, init, margins, run
+from wdf_monitor.cli import audit, calibrate, check, demo, init, margins, repair, run
 from wdf_monitor.cli.logs import log_for_people
 from wdf_monitor.errors import InputError
 from wdf_monitor.version import VERSION
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
-for command in (demo.demo, init.init, check.check, audit.audit, margins.margins, calibrate.calibrate, run.run):
+_COMMANDS = (demo.demo, init.init, check.check, audit.audit, margins.margins, calibrate.calibrate, repair.repair)
+for command in (*_COMMANDS, run.run):
     app.command()(command)
 
 
@@ -35,7 +36,7 @@ def _options(
 
 
 def main() -> None:
-    """Exit status: 0 success, 1 an audit did not certify, 2 bad usage or input, 3 an internal error."""
+    """Exit status: 0 success, 1 an audit or a repair did not certify, 2 bad usage or input, 3 an internal error."""
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8")  # what `init` and `margins` print is saved, and read back as UTF-8
     log_for_people()

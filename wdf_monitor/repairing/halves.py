@@ -1,0 +1,110 @@
+"""The two halves of a log: the rows that a repair is chosen on, and the rows that certify it."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from wdf_monitor.arrays import Array, Bools, Codes, Indices, Keys
+from wdf_monitor.auditing import Evidence, numbered, read_logs
+from wdf_monitor.config import CertificateSection
+from wdf_monitor.distance.probes import joined
+from wdf_monitor.errors import InputError
+from wdf_monitor.fairness import Criteria, Sample
+from wdf_monitor.model import Features
+from wdf_monitor.monitor import Monitor
+from wdf_monitor.monitor.evaluation import criteria_of
+from wdf_monitor.scored import UNKNOWN, Kind
+from wdf_monitor.state import Ledger, group_window
+from wdf_monitor.values import canonical
+
+#: The choice needs the features in memory, so it takes no more rows than this. The held-out half has no limit.
+MOST_ROWS = 100_000
+
+
+@dataclass(frozen=True)
+class Demand:
+    """A certificate that the repair must earn, and each row's group in it; negative where the row does not count."""
+
+    criteria: Criteria
+    group: Array
+    groups: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class Rows:
+    """All that a method is shown of the log. `decision` is the original model's, and `places` are in the ledger."""
+
+    features: Features
+    label: Codes
+    decision: Bools
+    demands: tuple[Demand, ...]
+    places: Indices
+
+    def sample(self, demand: Demand, decision: Bools, distance: Array) -> Sample:
+        return Sample(distance, decision, demand.group, demand.groups, self.label)
+
+
+def _scrambled(keys: Keys) -> Keys:
+    """SplitMix64's last step. The keys of rows without an id are multiples of one number, so they need it."""
+    for shift, factor in ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB)):
+        keys = (keys ^ (keys >> np.uint64(shift))) * np.uint64(factor)
+    return keys ^ (keys >> np.uint64(31))
+
+
+def is_held_out(ledger: Ledger) -> Bools:
+    """By the subject if the row has one, else by its id. Nothing else has a say, so every run splits alike."""
+    person = ledger.rows["key"]
+    if ledger.has_subjects:
+        person = np.where(ledger.rows["subject"] != 0, ledger.rows["subject"], person)
+    held: Bools = _scrambled(person) % np.uint64(2) == 1
+    return held
+
+
+def keep_held_out(monitor: Monitor) -> None:
+    """Leave the monitor with the held-out half: its predictions, and its share of the rows that were lost."""
+    monitor.ledger.rows["kind"][~is_held_out(monitor.ledger)] = Kind.SKIPPED
+
+
+def counted(monitor: Monitor) -> Indices:
+    """The ledger's predictions that some certificate counts."""
+    now = monitor.clock()
+    return np.unique(np.concatenate([monitor.window_of(each, now).predictions for each in monitor.config.certificates]))
+
+
+def choosing_rows(monitor: Monitor, evidence: Evidence) -> Rows:
+    table, places = monitor.ledger.rows, counted(monitor)
+    places = places[~is_held_out(monitor.ledger)[places]]
+    if not len(places):
+        raise InputError(f"{evidence.logs[0]}: there is no prediction to choose a repair on; give a longer log")
+    if len(places) > MOST_ROWS:
+        places = np.random.default_rng(0).choice(places, MOST_ROWS, replace=False)
+    features = _read_features(monitor, evidence, table["key"][places])
+    demands = tuple(_demand(monitor, section, places) for section in monitor.config.certificates)
+    return Rows(features, table["label"][places], table["decision"][places], demands, places)
+
+
+def _read_features(monitor: Monitor, evidence: Evidence, keys: Keys) -> Features:
+    """The ledger has no features, so the logs are read again. Of rows with one id it holds the first that scores."""
+    parts, found = [], []
+    for _, batch in numbered(read_logs(dict.fromkeys(evidence.logs, monitor.scorer.layout))):
+        key = batch.key if batch.call is None else np.where(batch.key == 0, batch.call, batch.key)
+        wanted = replace(batch, has_features=batch.has_features & np.isin(key, keys))
+        rows = monitor.scorer.score(wanted, monitor.clock()).kind == Kind.PREDICTION
+        parts.append(Features(batch.numbers, batch.text).take(rows))
+        found.append(key[rows])
+    distinct, first = np.unique(np.concatenate([keys[:0], *found]), return_index=True)
+    if len(distinct) < len(keys):
+        raise InputError(f"{evidence.logs[0]}: the logs changed while they were read; give copies that stand still")
+    return joined(*parts).take(first[distinct.searchsorted(keys)])
+
+
+def _demand(monitor: Monitor, section: CertificateSection, places: Indices) -> Demand:
+    window = monitor.window_of(section, monitor.clock())
+    sample = group_window(monitor.ledger, window, monitor.config.parts_of(section.attribute)).sample
+    group = np.full(len(monitor.ledger.rows), UNKNOWN, np.int8)
+    group[window.predictions] = sample.group
+    criteria, groups = criteria_of(monitor.config, section), sample.groups
+    if section.reference_group:
+        spellings = {canonical(name): name for name in groups}
+        criteria = replace(criteria, reference_group=spellings.get(canonical(section.reference_group)))
+    return Demand(criteria, group[places], groups)

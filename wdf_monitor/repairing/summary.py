@@ -1,0 +1,65 @@
+"""A repair's outcome, for a person and as JSON."""
+
+from typing import Any
+
+from rich import box
+from rich.console import Group, RenderableType
+from rich.table import Table
+from rich.text import Text
+
+from wdf_monitor.export.document import to_document
+from wdf_monitor.export.table import STATUS_STYLES, figure, plain
+from wdf_monitor.repairing.procedure import Outcome, Standing
+
+
+def outcome_table(outcome: Outcome) -> RenderableType:
+    before, after = outcome.before, outcome.after
+    models = {"before": before} | ({"after": after} if after else {})
+    heading = (
+        f"{before.report.config.name}: {outcome.method}, chosen on {outcome.choosing_rows:,} rows; "
+        f"every figure is for the {before.report.rows:,} held-out rows"
+    )
+    table = Table(box=box.SIMPLE_HEAD, pad_edge=False, collapse_padding=True)
+    table.add_column("certificate", overflow="fold")
+    for title in ("model", "status"):
+        table.add_column(title, no_wrap=True)
+    for title in ("accuracy", "favoured", "gap", "robust\ngap", "bound", "ε", "δ"):
+        table.add_column(title, justify="right", no_wrap=True)
+    for position, entry in enumerate(before.report.entries):
+        for name, standing in models.items():
+            result = standing.report.entries[position].certificate
+            table.add_row(
+                plain(entry.section.title if standing is before else ""),
+                name,
+                Text(result.status, STATUS_STYLES.get(result.status, "")),
+                *map(figure, (standing.accuracy, standing.favourable_share)),
+                *map(figure, (result.gap, result.robust_gap, result.bound)),
+                *(figure(value, ".3g") for value in (result.epsilon, result.radius)),
+            )
+    constant = outcome.constant_accuracy
+    notes = ["Accuracy needs labels." if constant is None else f"A constant's accuracy is {constant:.3f}."]
+    notes += [outcome.candidate.change] if outcome.candidate else []
+    for entry in after.report.entries if after else ():
+        if entry.certificate.status != "certified" or entry.certificate.doubts:
+            doubts = f" Doubts: {', '.join(entry.certificate.doubts)}." if entry.certificate.doubts else ""
+            notes.append(f"{entry.section.title}: {entry.certificate.reason}{doubts}")
+    return Group(plain(heading), table, *map(plain, notes), plain(outcome.verdict, "bold"))
+
+
+def outcome_document(outcome: Outcome) -> dict[str, Any]:
+    return {
+        "method": outcome.method,
+        "certified": outcome.certified,
+        "written": outcome.written and str(outcome.written),
+        "verdict": outcome.verdict,
+        "change": outcome.candidate and {"description": outcome.candidate.change, **outcome.candidate.figures},
+        "choosing_rows": outcome.choosing_rows,
+        "constant_accuracy": outcome.constant_accuracy,
+        "before": _standing(outcome.before),
+        "after": outcome.after and _standing(outcome.after),
+    }
+
+
+def _standing(standing: Standing) -> dict[str, Any]:
+    figures = {"accuracy": standing.accuracy, "favourable_share": standing.favourable_share}
+    return figures | {"report": to_document(standing.report)}

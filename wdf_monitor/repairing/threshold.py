@@ -1,0 +1,65 @@
+"""The most accurate single threshold that passes on the choosing half."""
+
+from collections.abc import Callable, Iterable
+from functools import cache
+
+import numpy as np
+
+from wdf_monitor.arrays import Floats, Indices
+from wdf_monitor.repairing.bench import Bench, Candidate, only_constant
+from wdf_monitor.repairing.dials import find_dial
+
+_CANDIDATES = 256
+_STRIDES = (16, 4, 1)
+
+
+def move_threshold(bench: Bench) -> Candidate:
+    dial = find_dial(bench.scorer.model)
+    score = dial.score(bench.rows.features)
+    thresholds = _thresholds(score, int(bench.rows.decision.sum()))
+    accuracy = np.array([bench.accuracy(score > each) for each in thresholds])
+
+    @cache
+    def passes(index: int) -> bool:
+        decision = score > thresholds[index]
+        if bench.is_nearly_constant(decision) or not bench.might_pass(decision):
+            return False
+        trial = bench.try_out(dial.turned(float(thresholds[index])))
+        return trial is not None and trial.passes and not bench.is_nearly_constant(trial.decision)
+
+    order = np.argsort(-accuracy, kind="stable")
+    is_cheap = bench.scorer.gauge.engine == "linear"
+    best = _first(order.tolist(), passes) if is_cheap else _coarse_to_fine(order, passes)
+    if best is None:
+        raise only_constant("the thresholds that were tried")
+    threshold = float(thresholds[best])
+    change = f"The decision is now favourable where {dial.meaning}, in the original, is above {threshold:.6g}."
+    return Candidate(dial.turned(threshold), change, {"threshold": threshold})
+
+
+def _thresholds(score: Floats, favoured: int) -> Floats:
+    """Halfway between neighbouring scores: the original's, and others spread evenly over the rows' ranks.
+
+    Where the original's rarer decision is rare, as many again are spread over its end of the ranks.
+    """
+    ordered = np.sort(score[np.isfinite(score)])
+    count, refused = len(ordered), len(ordered) - favoured
+    ranks = [np.linspace(0, count, _CANDIDATES), [refused]]
+    if (reach := 2 * min(favoured, refused)) < count / 4:
+        ranks.append(np.linspace(0, reach, _CANDIDATES) + (count - reach if favoured < refused else 0))
+    steps = np.flatnonzero(np.diff(ordered)) + 1
+    at = np.unique(steps[steps.searchsorted(np.concatenate(ranks)).clip(max=len(steps) - 1)]) if len(steps) else steps
+    return np.asarray((ordered[at - 1] + ordered[at]) / 2)
+
+
+def _first(order: Iterable[int], passes: Callable[[int], bool]) -> int | None:
+    return next(filter(passes, order), None)
+
+
+def _coarse_to_fine(order: Indices, passes: Callable[[int], bool]) -> int | None:
+    """Each try measures every row's distance anew, so the finer steps are taken only beside the best so far."""
+    best, reach = None, len(order)
+    for stride in _STRIDES:
+        near = np.full(len(order), True) if best is None else np.abs(order - best) < reach
+        best, reach = _first(order[near & ((order % stride == 0) | (order == best))].tolist(), passes), stride
+    return best
