@@ -76,3 +76,21 @@ class Explanation:
     gap_after: float
     moves: list[RowsMoved]
     drifted_features: list[FeatureDrift]
+
+
+@dataclass(frozen=True)
+class CausalFigures:
+    """Over the rows that some certificate's window holds. A figure is None while too few rows are behind it."""
+
+    attribute: str
+    delta: float
+    max_unfairness: float
+    ground_metric: bool
+    rows: int  # whose twins were measured
+    unmeasured: dict[str, int]  # by cause
+    counterfactual_unfairness: float | None
+    unfair_area: float | None
+    unfair_area_is_estimate: bool  # or else it is an upper bound
+    loss: str
+    loss_rows: int  # measured, labelled, and scored by a linear model
+    worst_case_loss: float | None

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 
 from wdf_monitor.config import CertificateSection, Config
 from wdf_monitor.fairness import Certificate, Profile, with_doubt
-from wdf_monitor.findings import Drift, Explanation, Period
+from wdf_monitor.findings import CausalFigures, Drift, Explanation, Period
 
 
 @dataclass(frozen=True)
@@ -52,6 +52,7 @@ class Report:
     entries: tuple[Entry, ...]
     others: tuple["Report", ...] = ()  # of the earlier model versions that a fleet still serves
     silent_scorers: tuple[str, ...] = ()  # those whose rows no other takes over
+    causal: CausalFigures | None = None
 
     @property
     def versions(self) -> tuple["Report", ...]:
@@ -79,6 +80,8 @@ class Report:
         for entry in self.entries:
             if entry.unassigned_rows >= self.config.window_of(entry.section).min_rows:
                 found.append(f"Enough rows to be a group have no group of {entry.section.attribute}; see its `groups`.")
+        if self.causal and (unmeasured := sum(self.causal.unmeasured.values())):
+            found.append(f"The twins of {unmeasured:,} rows were not measured, so the causal figures leave them out.")
         return list(dict.fromkeys(found))
 
     def as_stale(self) -> "Report":

@@ -8,7 +8,7 @@ import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
-from wdf_monitor.arrays import Bools, Codes, Floats, Indices, Keys
+from wdf_monitor.arrays import Array, Bools, Codes, Floats, Indices, Keys
 from wdf_monitor.batch import Categories
 
 UNKNOWN = -1  # no group, label or logged decision
@@ -24,6 +24,42 @@ class Kind(IntEnum):
     LOST = 2  # rejected or dropped
     PREDICTION = 3
     CLASH = 4  # another prediction under an id that is already taken; only the ledger can tell
+
+
+class Verdict(IntEnum):
+    """What a prediction's twins showed. It is sent and stored. From FAIR on, the row was measured."""
+
+    UNMEASURED = 0  # it was scored under another `causal` section, or none
+    IGNORED = 1
+    NO_GROUP = 2
+    UNSCORABLE = 3
+    FAIR = 4
+    NEAR = 5  # it or a twin is within `causal.delta` of the boundary
+    FLIPS = 6  # a twin is decided otherwise
+
+
+#: The columns that a `causal` section adds, with their values for a row that was not measured. The last three are for
+#: a linear model's loss under either label: the extremes of the score over the row and its twins, and its slope.
+TWIN_COLUMNS: dict[str, np.generic] = {
+    "twin": np.int8(Verdict.UNMEASURED),
+    "twin_estimated": np.False_,
+    "twin_low": np.float32("nan"),
+    "twin_high": np.float32("nan"),
+    "twin_slope": np.float32(0),
+}
+
+
+@dataclass(frozen=True)
+class TwinColumns:
+    meaning: str  # of the settings under which they were measured
+    arrays: dict[str, Array]  # by the names of TWIN_COLUMNS
+
+    @classmethod
+    def unmeasured(cls, size: int, meaning: str = "") -> "TwinColumns":
+        return cls(meaning, {name: np.full(size, value) for name, value in TWIN_COLUMNS.items()})
+
+    def take(self, rows: Indices) -> "TwinColumns":
+        return replace(self, arrays={name: each[rows] for name, each in self.arrays.items()})
 
 
 class ModelFacts(msgspec.Struct, frozen=True):
@@ -57,6 +93,7 @@ class ScoredBatch:
     groups: dict[str, Categories]  # by plain attribute; a code may also be UNKNOWN or IGNORED
     half: Codes | None = None  # as in a Batch
     call: Keys | None = None
+    twins: TwinColumns | None = None
 
     def __len__(self) -> int:
         return len(self.kind)
@@ -66,7 +103,7 @@ class ScoredBatch:
             name: each[rows] for name, each in vars(self).items() if isinstance(each, np.ndarray)
         }
         groups = {name: replace(each, codes=each.codes[rows]) for name, each in self.groups.items()}
-        return replace(self, **columns, groups=groups)
+        return replace(self, **columns, groups=groups, twins=self.twins and self.twins.take(rows))
 
     @classmethod
     def of_losses(cls, count: int, rejected: int = 0) -> "ScoredBatch":

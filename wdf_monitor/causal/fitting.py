@@ -45,7 +45,7 @@ def fit_structure(
             continue
         known = [place[parent] for parent in parents if parent != section.attribute]
         rows = np.isfinite(numbers[:, [at, *known]]).all(axis=1) & ((group >= 0) | (section.attribute not in parents))
-        own, values = group[rows], numbers[np.ix_(rows, [at, *known])]
+        own, values = group[rows], numbers[:, [at, *known]][rows]
         rest = values[:, 0] - values[:, 1:] @ direct[at, known] - effects[own, at]
         free = [parent for parent in wanted if parent != section.attribute]
         terms = {parent: numbers[rows, place[parent]] for parent in free}
@@ -95,4 +95,4 @@ def _least_squares(child: str, terms: Mapping[str, Array], target: Floats) -> Fl
     fitted = right.T @ (left.T @ (target - target.mean()) / sizes) / spread
     # A column that encodes the attribute must come out at exactly 0 or 1 in a twin: trees split just above 0.
     is_whole = np.abs(fitted - np.rint(fitted)) * spread <= 1e-9 * np.linalg.norm(target - target.mean())
-    return np.where(is_whole, np.rint(fitted) + 0.0, fitted)
+    return np.asarray(np.where(is_whole, np.rint(fitted) + 0.0, fitted))

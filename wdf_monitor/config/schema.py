@@ -198,12 +198,17 @@ class Config(Section):
         plain = {name: attribute for name, attribute in self.attributes.items() if not attribute.cross}
         meanings = {f"group:{name}": each.model_dump_json(exclude_defaults=True) for name, each in plain.items()}
         meanings["label"] = canonical(self.records.positive_label)
+        if self.causal:
+            twins = [self.causal.model_dump(include={"attribute", "parents", "delta"})]
+            text = json.dumps([*twins, meanings[f"group:{self.causal.attribute}"]], sort_keys=True)
+            meanings["twins"] = hashlib.sha256(text.encode()).hexdigest()[:16]
         return meanings | ({"subject": self.records.subject} if self.records.subject else {})
 
     @property
     def scored_meanings(self) -> dict[str, str]:
-        """What a scorer and a certifier must agree on."""
-        return self.meanings | {"norm": str(self.shift.norm)}
+        """What a scorer and a certifier must agree on. Twins that they define otherwise only count as unmeasured."""
+        norm = f"{self.shift.norm}{' causal' if self.causal and self.causal.ground_metric else ''}"
+        return {name: each for name, each in self.meanings.items() if name != "twins"} | {"norm": norm}
 
     @cached_property
     def sha256(self) -> str:

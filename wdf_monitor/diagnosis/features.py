@@ -22,7 +22,7 @@ _SUSPECT, _EFFECT = 4.0, 2.5  # standard errors
 
 
 def rows_moved(move: Move, described: Described | None, scorer: Scorer | None) -> RowsMoved:
-    if not described or not scorer or move.largest_distance is None:
+    if not described or not scorer or not scorer.gauge.aims_in_metric or move.largest_distance is None:
         return RowsMoved(**asdict(move), sampled_rows=0, features=[])
     sample, places = described.sample, described.places
     chosen = described.in_set((move.group, move.label)) & (sample.prediction[places] == move.decision)

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from wdf_monitor.distance.engine import Engine, Guarantee, NeverFlipsError
 from wdf_monitor.distance.metric import Metric
 from wdf_monitor.distance.registry import REGISTRY
+from wdf_monitor.distance.shrinking import Shrunk
 from wdf_monitor.distance.trials import Trial
 from wdf_monitor.model import Features, Model
 from wdf_monitor.model.family import before_trees, families
@@ -39,7 +40,8 @@ class Chooser:
     def named(self, name: str) -> Chosen:
         """Raises `UnreadableError` if that engine cannot be used."""
         entry = next(entry for entry in REGISTRY if entry.name == name)
-        engine = entry.load()(self._model, self._metric, self._probes)
+        kind, given = entry.load(), (self._model, self._metric, self._probes)
+        engine: Engine = kind(*given) if self._metric.mixing is None or name == "linear" else Shrunk(kind, *given)
         if entry.guarantee == "proven" and (reason := self._trial.disagreement(engine)):
             raise DistrustedError(reason)
         return Chosen(name, entry.guarantee, engine, (f"The {name} engine ({entry.guarantee}) {engine.summary}.",))

@@ -67,6 +67,15 @@ class Gauge:
             self._refuse_or_warn(probes, has_sample)
 
     @property
+    def metric(self) -> Metric:
+        return self._metric
+
+    @property
+    def aims_in_metric(self) -> bool:
+        """Whether the points that it finds are sought in its own metric, and not only measured in it."""
+        return self._metric.mixing is None or self.engine == "linear"
+
+    @property
     def engine(self) -> str:
         return self._chosen.name
 

@@ -1,4 +1,7 @@
-"""Exact distances for a model that is affine in the movable features: |g| over the dual norm of w (Example 3)."""
+"""Exact distances for a model that is affine in the movable features: |g| over the dual norm of w (Example 3).
+
+In the causal metric Mᵀw takes the place of w.
+"""
 
 import numpy as np
 
@@ -30,7 +33,9 @@ class Linear:
 
     def _speeds(self, present: Array) -> Array:
         """How fast each function, with its rounding, can change with the distance moved, as [rows, cuts]."""
-        return self._metric.dual_length(present[:, None] * (np.abs(self._gradient) + self._error_gradient))
+        metric, error = self._metric, present[:, None] * self._error_gradient
+        error = error if metric.mixing is None else error @ np.abs(metric.mixing)
+        return metric.dual_length(np.abs(metric.by_cause(present[:, None] * self._gradient)) + error)
 
     def measure(self, features: Features, decision: Bools, *, nearest: bool) -> Found:
         value, error = self._form.evaluate(features)
@@ -51,7 +56,8 @@ class Linear:
             return Found(distance, unfinished, side)
 
         face = np.where(decision, to_face.argmin(axis=1), (to_face - 1e-12 * value).argmax(axis=1))
-        direction = self._metric.steepest(self._present(features) * self._gradient[face])
+        metric, present = self._metric, self._present(features)
+        direction = present * metric.caused(metric.steepest(metric.by_cause(present * self._gradient[face])))
         length = np.where(np.isfinite(distance), np.maximum(distance, 1e-30), np.nan)
         step = np.where(decision, -length, length)[:, None] * direction
         still_behind = below - step @ self._gradient.T > 0

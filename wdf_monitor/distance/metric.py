@@ -13,18 +13,47 @@ LEAST_NORM = 1.05
 
 @dataclass(frozen=True)
 class Metric:
-    """Arrays run over the model's numeric features. A *step* is a move of the movable ones, in scales."""
+    """Arrays run over the model's numeric features. A *step* is a move of the movable ones, in scales.
+
+    In the causal metric a move Δ of the features' own causes makes the step `mixing @ Δ`, which *costs* the length of
+    Δ. Without `mixing` a step costs its length. Of the engines, only `linear` is ever given one.
+    """
 
     scale: Floats
     movable: Bools
     integer: Bools
     norm: float
     max_distance: float
+    mixing: Floats | None = None
 
     @property
     def units(self) -> Array:
         """The scales of the movable features."""
         return self.scale[self.movable]
+
+    @property
+    def stretch(self) -> float:
+        """No step is longer than so many times its cost. It is tight at norms 1, 2 and inf."""
+        if self.mixing is None:
+            return 1.0
+        one, two, most = (float(np.linalg.norm(self.mixing, order)) for order in (1, 2, np.inf))
+        share = abs(2 / self.norm - 1)  # the Riesz-Thorin theorem interpolates between those
+        return float((one if self.norm < 2 else most) ** share * two ** (1 - share) * (1 + 1e-12))
+
+    def cost(self, steps: Array) -> Array:
+        return self.length(steps if self.mixing is None else steps @ np.linalg.inv(self.mixing).T)
+
+    def greatest_cost(self, sizes: Array) -> Array:
+        """A bound on the cost of any step whose entries are at most this large."""
+        return self.length(sizes if self.mixing is None else np.abs(sizes) @ np.abs(np.linalg.inv(self.mixing)).T)
+
+    def by_cause(self, gradients: Array) -> Array:
+        """Gradients by the step, as gradients by Δ."""
+        return gradients if self.mixing is None else gradients @ self.mixing
+
+    def caused(self, moves: Array) -> Array:
+        """The step that each Δ makes."""
+        return moves if self.mixing is None else moves @ self.mixing.T
 
     def length(self, steps: Array) -> Array:
         """The norm along the last axis."""

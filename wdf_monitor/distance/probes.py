@@ -124,6 +124,6 @@ def confirm(model: Model, metric: Metric, rows: Features, decision: Array, steps
         points = model.signature.representable(points)
         flipped = flips(model, part, decision[waiting], points)
         found[waiting[flipped]] = points[flipped]
-        upper[waiting[flipped]] = metric.length(metric.steps(part.numbers, points))[flipped]
+        upper[waiting[flipped]] = metric.cost(metric.steps(part.numbers, points))[flipped]
         waiting = waiting[~flipped]
     return upper, found

@@ -52,13 +52,16 @@ class Trial:
     def _flips_within(self, distance: Array, decision: Array) -> bool:
         metric, rows = self._metric, self._near
         present = ~np.isnan(rows.numbers[:, metric.movable])
-        rounding = metric.length(np.nan_to_num(rows.numbers[:, metric.movable]) * 2.0**-22 / metric.units)
+        rounding = metric.greatest_cost(np.nan_to_num(rows.numbers[:, metric.movable]) * 2.0**-22 / metric.units)
         radius = np.fmax(0.99 * np.minimum(distance, metric.max_distance) - rounding, 0)
         lines = np.random.default_rng(1).normal(size=(len(rows), _DIRECTIONS, len(metric.units)))
         lines[:, 0] = self._way_back
         lines = metric.unit(np.concatenate([lines, -lines], axis=1) * present[:, None])
+        if metric.mixing is not None:
+            lines /= np.fmax(metric.cost(lines), 1e-300)[..., None]
         steps = metric.whole(radius[:, None, None] * lines, np.trunc)
-        at, which = np.nonzero(steps.any(axis=2))
+        # Cutting a child's step short can raise the cost, as the child then lags behind its parent.
+        at, which = np.nonzero(steps.any(axis=2) & (metric.cost(steps) <= 1.001 * radius[:, None]))
         return bool(Rays(self._model, metric, rows, decision).flips(at, steps[at, which]).any())
 
     def unfinished_share(self, engine: Engine) -> float:

@@ -3,6 +3,7 @@
 import hashlib
 import json
 from dataclasses import replace
+from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.typing import NDArray
@@ -21,6 +22,9 @@ from wdf_monitor.scoring.reference import Reference, read_reference
 from wdf_monitor.scoring.reference_rows import ReferenceRows, score_reference
 from wdf_monitor.scoring.workers import Crew
 from wdf_monitor.values import BLANKS, canonical
+
+if TYPE_CHECKING:
+    from wdf_monitor.causal.judging import Judge
 
 CLOCK_SKEW = 300.0  # seconds by which a timestamp may be ahead of ours
 _BASELINE_ROWS = {"proven": 50_000, "estimated": 5_000}  # about so many are scored, at every start
@@ -41,10 +45,12 @@ class Scorer(LateReader):
         self.layout = self._layout()
         reference = read_reference(config.features.reference, self.layout) if config.features.reference else None
         self.metric = build_metric(config, self.model, reference)
-        try:
-            self.gauge = Gauge(self.model, self.metric, config.model.engine, reference.sample if reference else None)
-        except InputError as error:
-            raise InputError(f"{config.path}: {error}") from None
+        sample = reference.sample if reference else None
+        self.judge: Judge | None = None
+        if config.causal:
+            self._start_with_twins(config, sample)
+        else:
+            self._start_gauge(config, sample)
         self.fingerprint = self._fingerprint()
         self.version = config.model.version or self.fingerprint[:12]
         self._crew = Crew(self.gauge, config.workers)
@@ -74,10 +80,10 @@ class Scorer(LateReader):
         return ModelFacts(*about, model.threshold, self.scales, self.frozen, self.integer)
 
     def score(self, batch: Batch, now: float) -> ScoredBatch:
-        return self.score_in_full(batch, now)[0]
+        return self.score_in_full(batch, now, with_twins=True)[0]
 
     def score_in_full(
-        self, batch: Batch, now: float, *, nearest: bool = False, whole: bool = True
+        self, batch: Batch, now: float, *, nearest: bool = False, whole: bool = True, with_twins: bool = False
     ) -> tuple[ScoredBatch, Measured]:
         """The scored batch, and the engine's own answer for its predictions and those that it could not score."""
         size, fields, late = len(batch), batch.categorical, super().score(batch, now)
@@ -103,6 +109,7 @@ class Scorer(LateReader):
         kind = np.where(batch.has_features, Kind.PREDICTION, Kind.LATE).astype(np.int8)
         kind[rejected > 0] = Kind.LOST
         kind[skipped] = Kind.SKIPPED
+        judge = self.judge if with_twins else None
         scored = replace(
             late,
             kind=kind,
@@ -112,8 +119,30 @@ class Scorer(LateReader):
             distance=distance,
             estimated=np.full(size, measured.estimated),
             logged=np.maximum(logged, UNKNOWN),
+            twins=judge.judge(size, rows, features, measured, late.groups) if judge else None,
         )
         return scored, measured
+
+    def _start_gauge(self, config: Config, sample: Features | None) -> None:
+        try:
+            self.gauge = Gauge(self.model, self.metric, config.model.engine, sample)
+        except InputError as error:
+            raise InputError(f"{config.path}: {error}") from None
+
+    def _start_with_twins(self, config: Config, sample: Features | None) -> None:
+        from wdf_monitor.causal.dissimilarity import dissimilarity
+        from wdf_monitor.causal.judging import Judge
+        from wdf_monitor.causal.twins import Twins
+
+        assert config.causal
+        twins = Twins(config, self.model, self.layout, self.groupings[config.causal.attribute].assign)
+        metric = dissimilarity(config, self.metric, twins)
+        if config.causal.ground_metric:
+            self.metric = metric
+        self._start_gauge(config, sample)
+        self.judge = Judge(
+            config, self.model, twins, metric, self.gauge, sample, lambda gauge: Crew(gauge, config.workers).measure
+        )
 
     def _score_reference(self, config: Config, reference: Reference) -> ReferenceRows | None:
         fields = {grouping.field for grouping in self.groupings.values()} & reference.fields
@@ -122,7 +151,7 @@ class Scorer(LateReader):
         wanted = tuple(name for name in self.layout.categorical if name in fields or name == self._records.label)
         layout = replace(self.layout, categorical=wanted, prediction=None)
         share = _BASELINE_ROWS[self.gauge.guarantee] / reference.rows
-        return score_reference(config.features.reference, layout, share, lambda batch: self.score(batch, 0.0))
+        return score_reference(config.features.reference, layout, share, lambda batch: self.score_in_full(batch, 0)[0])
 
     def _is_other_version(self, value: str) -> int:
         return int(value not in BLANKS and value != canonical(self.version))
@@ -150,6 +179,8 @@ class Scorer(LateReader):
         model, scales = self.model, {name: f"{scale:.9g}" for name, scale in self.scales.items()}
         parts: list[object] = [model.digest, self.layout.features, canonical(model.positive_class), model.threshold]
         parts += [scales, self.integer, self.metric.norm]
+        if self.metric.mixing is not None:
+            parts.append([f"{each:.9g}" for each in self.metric.mixing.ravel() + 0.0])
         return hashlib.sha256(json.dumps(parts).encode()).hexdigest()
 
 

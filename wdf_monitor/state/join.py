@@ -8,7 +8,7 @@ import numpy as np
 
 from wdf_monitor.arrays import Array, Bools, Codes, Floats, Indices, Keys
 from wdf_monitor.batch import REASONS, Reason, reason_code
-from wdf_monitor.scored import UNKNOWN, Kind, ScoredBatch
+from wdf_monitor.scored import IGNORED, TWIN_COLUMNS, UNKNOWN, Kind, ScoredBatch, TwinColumns, Verdict
 from wdf_monitor.state.calls import pair
 from wdf_monitor.state.ledger import Ledger, Records, group_column
 from wdf_monitor.state.table import Table, first_occurrence
@@ -16,7 +16,7 @@ from wdf_monitor.state.vocabulary import OVERFLOW
 from wdf_monitor.values import BLANKS, canonical
 
 MAX_LABEL_VALUES = 12
-_SCORED = ("generation", "time", "decision", "distance", "estimated", "logged", "subject")
+_SCORED = ("generation", "time", "decision", "distance", "estimated", "logged", "subject", *TWIN_COLUMNS)
 
 
 @dataclass(frozen=True)
@@ -74,6 +74,8 @@ def join(ledger: Ledger, batch: ScoredBatch, arrival: float) -> Intake:
         known = taken[records[column][taken] != UNKNOWN]
         told = known[stands[known] | late[known] | (table[column][rows[known]] == UNKNOWN)]
         placed[told] |= table[column][rows[told]] == UNKNOWN
+        if ledger.twinned and column == group_column(ledger.twinned):
+            _void_twins(table, column, records[column][told], rows[told], stands[told])
         table[column][rows[told]] = records[column][told]
 
     own, placed = rows[taken], placed[taken]
@@ -96,6 +98,9 @@ def _encode(ledger: Ledger, batch: ScoredBatch, rejected: Codes, arrival: float)
     records: dict[str, Array] = {name: getattr(batch, name).copy() for name in own}
     records["generation"] = np.full(len(batch), ledger.generation.code, np.int8)
     records["time"][np.isnan(batch.time)] = arrival
+    if ledger.twinned:
+        twins = batch.twins if batch.twins and batch.twins.meaning == ledger.legend.meanings["twins"] else None
+        records |= {name: each.copy() for name, each in (twins or TwinColumns.unmeasured(len(batch))).arrays.items()}
     kind = records["kind"]
     for name, vocabulary in ledger.vocabularies.items():
         column = batch.groups.get(name)
@@ -104,6 +109,13 @@ def _encode(ledger: Ledger, batch: ScoredBatch, rejected: Codes, arrival: float)
         kind[overflow], rejected[overflow] = Kind.LOST, reason_code("too_many_groups")
         records[group_column(name)] = codes
     return records
+
+
+def _void_twins(table: Table, column: str, groups: Codes, rows: Indices, stands: Bools) -> None:
+    """Twins that were made from another group than a later record tells say nothing of the row."""
+    table[column][rows[stands]] = groups[stands]
+    moved = (table[column][rows] != groups) & (table["twin"][rows] != Verdict.UNMEASURED)
+    table["twin"][rows[moved]] = np.where(groups[moved] == IGNORED, Verdict.IGNORED, Verdict.NO_GROUP)
 
 
 def _is_joined(table: Table, rows: Indices) -> Bools:

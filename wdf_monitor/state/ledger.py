@@ -7,7 +7,7 @@ import numpy as np
 
 from wdf_monitor.arrays import Array, Bools, Codes, Indices
 from wdf_monitor.config import MAX_GROUPS, Config
-from wdf_monitor.scored import IGNORED, UNKNOWN, Kind, ModelFacts
+from wdf_monitor.scored import IGNORED, TWIN_COLUMNS, UNKNOWN, Kind, ModelFacts
 from wdf_monitor.state.space import Space
 from wdf_monitor.state.table import Table
 from wdf_monitor.state.vocabulary import Vocabulary
@@ -51,6 +51,7 @@ class Ledger:
         self.legend = Legend()
         self.generation: Generation  # the current one, which new rows belong to and windows look at
         self.vocabularies: dict[str, Vocabulary] = {}
+        self.twinned: str | None = None  # the attribute of the `causal` section
         self.reshaped = False  # the columns have changed since the tables were last stored whole
         self.baselines: dict[str, bytes] = {}  # for drift, encoded
         self.baselines_changed = False  # since they were last stored
@@ -79,6 +80,8 @@ class Ledger:
         changed = {name for name, _ in meanings.items() ^ legend.meanings.items()}
         if "label" in changed:
             legend.label_values, legend.saw_positive_label = {}, False
+        if "twins" in changed:
+            changed |= TWIN_COLUMNS.keys()
         if "subject" in changed:
             self.subjects.keep(np.zeros(len(self.subjects), bool))
         legend.groups = {
@@ -88,7 +91,7 @@ class Ledger:
         self.vocabularies = {
             name: Vocabulary(legend.groups[name], is_listed=each.listed is not None) for name, each in plain.items()
         }
-        legend.meanings = meanings
+        legend.meanings, self.twinned = meanings, config.causal.attribute if config.causal else None
         self._shape(changed)
 
     def _shape(self, changed: set[str]) -> None:
@@ -104,6 +107,7 @@ class Ledger:
             "label": np.int8(UNKNOWN),
             **groups,
             **({"subject": np.uint64(0)} if self.has_subjects else {}),
+            **(TWIN_COLUMNS if self.twinned else {}),
         }
         waiting: dict[str, np.generic] = {
             "id": np.uint64(0),
