@@ -113,7 +113,7 @@ class Ensemble:
             forest = read_forest(self._layout, node)
             link, scores = forest.link, self._scores(forest)
             mirrored = len(scores) == 2 and not (forest.values.sum(axis=1).any() or forest.base.sum())
-        elif node and (scores := self._known.get(_softmax_operand(self._layout, node), [])):
+        elif node and (scores := self._known.get(softmax_operand(self._layout, node), [])):
             # No exponential overflows, and they add up to more than 1, so the guard against a sum of 0 is idle.
             tame = max(it.size for it in scores) < 20 and self.extremes(Mix.of((it, 1) for it in scores))[0] > -0.1
             link = "SOFTMAX" if tame and len(scores) > 1 else None
@@ -201,7 +201,7 @@ def _after(stage: Stage, columns: list[Mix]) -> list[Mix]:
     return [Mix.of([(mix, gain), (Mix.fixed(shift), 1.0)], rounding) for mix, gain, shift in parts]
 
 
-def _softmax_operand(layout: Layout, node: Node) -> str:
+def softmax_operand(layout: Layout, node: Node) -> str:
     """The z of exp(z) / (s + [int(s) == 0]) with s the sum of exp(z), as skl2onnx writes a softmax; else ""."""
 
     def operands(tensor: str, *ops: str) -> list[str]:

@@ -110,7 +110,7 @@ class Rule:
         """Where a single score changes class."""
         return 0.5 if self.probabilities else 0.0
 
-    def _favourable_score(self, scores: Array) -> Array:
+    def favourable_score(self, scores: Array) -> Array:
         if self.width == 1 and self.positive == 0:
             return np.asarray(2 * self.natural_cut - scores[:, 0])
         return scores[:, self.column]
@@ -120,7 +120,7 @@ class Rule:
             return np.asarray(outputs[self.label][:, 0] == self.classes[self.positive], bool)
         scores = outputs[self.tensors[-1]]
         if self.threshold is not None:
-            return np.asarray(self._favourable_score(scores) >= scores.dtype.type(self.threshold))
+            return np.asarray(self.favourable_score(scores) >= scores.dtype.type(self.threshold))
         if self.width == 1:
             return np.asarray((scores[:, 0] >= self.natural_cut) == bool(self.positive))
         return np.asarray(scores.argmax(axis=1) == self.column)
@@ -131,7 +131,7 @@ class Rule:
         It is 0 at the boundary unless the graph's label cuts the scores somewhere of its own.
         """
         scores = scores.astype(np.float64)
-        own = self._unsquashed(self._favourable_score(scores))
+        own = self._unsquashed(self.favourable_score(scores))
         if self.threshold is not None or self.width == 1:
             rival = np.array(self.natural_cut if self.threshold is None else self.threshold)
         else:

@@ -14,6 +14,7 @@ from wdf_monitor.arrays import Array, Floats
 from wdf_monitor.errors import InputError
 from wdf_monitor.model import Features, Model
 from wdf_monitor.model.dense import read_dense
+from wdf_monitor.model.ensemble import softmax_operand
 from wdf_monitor.model.files import read_file
 from wdf_monitor.model.graph import Graph, Node
 from wdf_monitor.model.labels import read_choice
@@ -53,11 +54,26 @@ def find_dial(model: Model) -> Dial:
             f"{model.path}: it gives no score for each class, so it has no threshold to move. "
             "Export the model at model.path with its scores as an output."
         )
-    if core and rule.width > 1 and rule.threshold is None and core.op in ("LinearClassifier", "Softmax", "LogSoftmax"):
-        dense = read_dense(layout, core)
-        if (dense.bias.size if dense else layout.width(core.inputs[0])) == rule.width:
-            return _Logits(model, core)
+    if core and core.op == "LinearClassifier" and rule.threshold is None:
+        if 1 < len(core.get("intercepts", [])) == rule.width:
+            return _Logits(model, core.inputs[0], core)
+    elif source and (rule.threshold is None or rule.width == 2):
+        operand = source.inputs[0] if source.op in ("Softmax", "LogSoftmax") else softmax_operand(layout, source)
+        if operand in layout.graph.producer and 1 < layout.width(operand) == rule.width:
+            return _Logits(model, operand)
     return _Outputs(model, rule.score)
+
+
+def log_odds(model: Model) -> float | None:
+    """Those from which a decision between two classes is favourable. None if the scores are no probabilities."""
+    rule = model.rule
+    link = model.layout.origin(rule.score) if rule.score else None
+    if not rule.probabilities and not (link and link.op == "LogSoftmax"):
+        return None
+    if rule.threshold is None:
+        return 0.0
+    chance = rule.threshold if rule.probabilities else math.exp(min(rule.threshold, 0))
+    return math.log(max(chance, 1e-300) / max(1 - chance, 1e-7))
 
 
 def _lead(scores: Array, column: int) -> Floats:
@@ -69,20 +85,23 @@ class _Logits(Dial):
 
     meaning = "the favourable class's lead in raw score"
 
-    def __init__(self, model: Model, node: Node) -> None:
+    def __init__(self, model: Model, operand: str, classifier: Node | None = None) -> None:
+        """The raw scores are `operand`, or what a linear `classifier` makes of it."""
         super().__init__(model)
-        self._node, self._dense = node, read_dense(model.layout, node)
+        self._operand, self._node = operand, classifier
+        self._dense = classifier and read_dense(model.layout, classifier)
 
     def score(self, features: Features) -> Floats:
-        operand, dense = self._node.inputs[0], self._dense
+        operand, dense = self._operand, self._dense
         values = self._model.runner([operand])(features)[0][operand].astype(np.float64)
         return _lead(values @ dense.weights + dense.bias if dense else values, self._rule.column)
 
     def turned(self, threshold: float) -> onnx.ModelProto:
-        editor, rule, operand = self._editor(), self._rule, self._node.inputs[0]
+        editor, rule, operand = self._editor(), self._rule, self._operand
+        rise = threshold - (log_odds(self._model) or 0.0)
         # Shared between the two sides, so that two scores that mirror each other still do.
-        shift = np.where(np.arange(rule.width) == rule.column, -threshold, threshold) / 2
-        if self._dense:
+        shift = np.where(np.arange(rule.width) == rule.column, -rise, rise) / 2
+        if self._node and self._dense:
             editor.set_attribute(self._node.outputs[0], "intercepts", (self._dense.bias + shift).tolist())
         else:
             example = self._model.layout.values[operand]
@@ -104,8 +123,7 @@ class _Machine(Dial):
         self._sign = 1.0 if rule.positive == (node.op == "SVMRegressor") else -1.0
         self._cut = rule.threshold or 0.0
         if rule.threshold is not None and node.get("prob_a"):
-            odds = rule.threshold / max(1 - rule.threshold, 1e-7)
-            self._cut = (math.log(odds) + self._sign * node.get("prob_b")[0]) / -node.get("prob_a")[0]
+            self._cut = ((log_odds(model) or 0.0) + self._sign * node.get("prob_b")[0]) / -node.get("prob_a")[0]
 
     def score(self, features: Features) -> Floats:
         editor, tensor = self._editor(), self._node.outputs[-1]
@@ -114,7 +132,7 @@ class _Machine(Dial):
         example = {tensor: self._model.layout.values[tensor]}
         chunk = 1 if any(port.batch != 0 for port in self._model.signature.ports) else 4096
         sums = Runner(Graph(editor.finish()), self._model.signature, example, chunk)(features)[0][tensor]
-        return np.asarray(self._sign * sums[:, 0], np.float64)
+        return np.asarray(self._sign * sums[:, -1], np.float64)
 
     def turned(self, threshold: float) -> onnx.ModelProto:
         editor, bias = self._editor(), self._node.get("rho")[0]
@@ -137,7 +155,7 @@ class _Outputs(Dial):
         rule, scores = self._rule, np.asarray(self._model.answer(features).scores, np.float64)
         if self._is_contest:
             return _lead(scores, rule.column)
-        return scores[:, rule.column] if rule.width > 1 or rule.positive else 2 * rule.natural_cut - scores[:, 0]
+        return rule.favourable_score(scores)
 
     def turned(self, threshold: float) -> onnx.ModelProto:
         editor, rule, dtype = self._editor(), self._rule, self._model.layout.values[self._tensor].dtype

@@ -6,6 +6,7 @@ import numpy as np
 
 from wdf_monitor.arrays import Array, Bools, Codes, Indices, Keys
 from wdf_monitor.auditing import Evidence, numbered, read_logs
+from wdf_monitor.batch import Categories
 from wdf_monitor.config import CertificateSection
 from wdf_monitor.distance.probes import joined
 from wdf_monitor.errors import InputError
@@ -15,6 +16,7 @@ from wdf_monitor.monitor import Monitor
 from wdf_monitor.monitor.evaluation import criteria_of
 from wdf_monitor.scored import UNKNOWN, Kind
 from wdf_monitor.state import Ledger, group_window
+from wdf_monitor.state.sample import crossed
 from wdf_monitor.values import canonical
 
 #: The choice needs the features in memory, so it takes no more rows than this. The held-out half has no limit.
@@ -32,13 +34,13 @@ class Demand:
 
 @dataclass(frozen=True)
 class Rows:
-    """All that a method is shown of the log. `decision` is the original model's, and `places` are in the ledger."""
+    """All that a method is shown of the log. `decision` is the original model's."""
 
     features: Features
     label: Codes
     decision: Bools
     demands: tuple[Demand, ...]
-    places: Indices
+    groups: dict[str, Categories]  # by plain attribute
 
     def sample(self, demand: Demand, decision: Bools, distance: Array) -> Sample:
         return Sample(distance, decision, demand.group, demand.groups, self.label)
@@ -80,7 +82,13 @@ def choosing_rows(monitor: Monitor, evidence: Evidence) -> Rows:
         places = np.random.default_rng(0).choice(places, MOST_ROWS, replace=False)
     features = _read_features(monitor, evidence, table["key"][places])
     demands = tuple(_demand(monitor, section, places) for section in monitor.config.certificates)
-    return Rows(features, table["label"][places], table["decision"][places], demands, places)
+    groups = {name: _groups(monitor.ledger, name, places) for name in monitor.ledger.vocabularies}
+    return Rows(features, table["label"][places], table["decision"][places], demands, groups)
+
+
+def _groups(ledger: Ledger, attribute: str, places: Indices) -> Categories:
+    codes, names = crossed(ledger, places, [attribute])
+    return Categories(np.maximum(codes, UNKNOWN).astype(np.int32), list(names or ()))
 
 
 def _read_features(monitor: Monitor, evidence: Evidence, keys: Keys) -> Features:

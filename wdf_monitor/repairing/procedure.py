@@ -18,12 +18,13 @@ from wdf_monitor.repairing.bench import Bench, Candidate, NoRepairError, require
 from wdf_monitor.repairing.destination import check_destination, write_whole
 from wdf_monitor.repairing.halves import choosing_rows, counted, keep_held_out
 from wdf_monitor.repairing.threshold import move_threshold
+from wdf_monitor.repairing.training import retrain, train_cdro
 from wdf_monitor.report import Report
 from wdf_monitor.scored import UNKNOWN
 
 log = logging.getLogger(__name__)
 
-METHODS: dict[str, Callable[[Bench], Candidate]] = {"threshold": move_threshold}
+METHODS: dict[str, Callable[[Bench], Candidate]] = {"threshold": move_threshold, "retrain": retrain, "cdro": train_cdro}
 #: These are doubts about the log, which only the decisions that were served can show. A new model does not cure them.
 _INHERITED: tuple[Doubt, ...] = ("model_mismatch", "selective_labels")
 
@@ -57,6 +58,8 @@ def repair_model(
     config: Config, evidence: Evidence, out: Path, method: str = "threshold", progress: Progress | None = None
 ) -> Outcome:
     _check_files(config, evidence, out)
+    if method == "cdro" and not config.causal:
+        raise InputError(f"{config.path}: --method cdro needs a `causal` section, with each feature's parents; add one")
     monitor = gather(config, evidence, progress)
     if problem := missing_positive_label(config, monitor.ledger):
         raise InputError(f"{config.path}: {problem} Set it to the one that deserves the favourable decision.")
@@ -67,10 +70,7 @@ def repair_model(
     with TemporaryDirectory(prefix="wdf-repair-") as folder:
         draft = Path(folder) / "repaired.onnx"
         bench = Bench(config, monitor.scorer, rows, draft)
-        _tell_of_labels(bench, method)
         try:
-            if method != "cdro":
-                bench.require_enough_rows()
             candidate = METHODS[method](bench)
         except NoRepairError as reason:
             return replace(outcome, verdict=f"{reason} Nothing was written.")
@@ -94,15 +94,6 @@ def _check_files(config: Config, evidence: Evidence, out: Path) -> None:
         if path.exists() and not path.is_file():
             raise InputError(f"{path}: repair reads it several times; give a file, not a pipe or a folder")
     check_destination(out, filter(None, [config.path, config.model.path, config.features.reference, *evidence.files]))
-
-
-def _tell_of_labels(bench: Bench, method: str) -> None:
-    if bench.has_labels:
-        return
-    lack = f"only {bench.labelled.sum()} of the rows to choose on have a label (see records.label and --labels)"
-    if method != "threshold":
-        raise InputError(f"--method {method}: training needs labels, and {lack}; give them, or use --method threshold")
-    log.warning("accuracy needs labels, and %s; the threshold that changes the fewest decisions is taken", lack)
 
 
 def _certify(original: Monitor, evidence: Evidence, path: Path, before: Report) -> Standing:

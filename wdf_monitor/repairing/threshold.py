@@ -1,5 +1,6 @@
 """The most accurate single threshold that passes on the choosing half."""
 
+import logging
 from collections.abc import Callable, Iterable
 from functools import cache
 
@@ -7,7 +8,9 @@ import numpy as np
 
 from wdf_monitor.arrays import Floats, Indices
 from wdf_monitor.repairing.bench import Bench, Candidate, only_constant
-from wdf_monitor.repairing.dials import find_dial
+from wdf_monitor.repairing.dials import Dial, find_dial
+
+log = logging.getLogger(__name__)
 
 _CANDIDATES = 256
 _STRIDES = (16, 4, 1)
@@ -15,6 +18,13 @@ _STRIDES = (16, 4, 1)
 
 def move_threshold(bench: Bench) -> Candidate:
     dial = find_dial(bench.scorer.model)
+    bench.require_enough_rows()
+    if not bench.has_labels:
+        log.warning(
+            "accuracy needs labels, and %d of the rows to choose on have one (see records.label and --labels); "
+            "the threshold that changes the fewest decisions is taken instead",
+            bench.labelled.sum(),
+        )
     score = dial.score(bench.rows.features)
     thresholds = _thresholds(score, int(bench.rows.decision.sum()))
     accuracy = np.array([bench.accuracy(score > each) for each in thresholds])
@@ -32,9 +42,19 @@ def move_threshold(bench: Bench) -> Candidate:
     best = _first(order.tolist(), passes) if is_cheap else _coarse_to_fine(order, passes)
     if best is None:
         raise only_constant("the thresholds that were tried")
-    threshold = float(thresholds[best])
-    change = f"The decision is now favourable where {dial.meaning}, in the original, is above {threshold:.6g}."
-    return Candidate(dial.turned(threshold), change, {"threshold": threshold})
+    meaning, shown = _in_known_terms(bench, dial, score, float(thresholds[best]))
+    change = f"The decision is now favourable where {meaning}, in the original, is above {shown:.6g}."
+    return Candidate(dial.turned(float(thresholds[best])), change, {"threshold": shown})
+
+
+def _in_known_terms(bench: Bench, dial: Dial, score: Floats, threshold: float) -> tuple[str, float]:
+    """As the probability that the original gives, if it gives one for each of two classes."""
+    model = bench.scorer.model
+    if not model.rule.probabilities or len(model.classes) > 2:
+        return dial.meaning, threshold
+    chance = model.rule.favourable_score(np.asarray(model.answer(bench.rows.features).scores, np.float64))
+    order = np.argsort(score)
+    return "the favourable class's probability", float(np.interp(threshold, score[order], chance[order]))
 
 
 def _thresholds(score: Floats, favoured: int) -> Floats:

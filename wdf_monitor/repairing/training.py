@@ -1,0 +1,73 @@
+"""The two methods that give a linear model new weights: retraining under Eq. 6, and CDRO."""
+
+import numpy as np
+
+from wdf_monitor.arrays import Floats
+from wdf_monitor.errors import InputError
+from wdf_monitor.repairing.bench import Bench, Candidate, NoRepairError, only_constant
+from wdf_monitor.repairing.constrained import least_loss_within
+from wdf_monitor.repairing.layer import Layer
+from wdf_monitor.repairing.loss import Loss
+
+
+def retrain(bench: Bench) -> Candidate:
+    layer, rows, metric = Layer(bench.scorer), bench.rows, bench.scorer.metric
+    _require_both_labels(bench)
+    bench.require_enough_rows()
+    design, radius = layer.design(rows.features), max(demand.criteria.radius for demand in rows.demands)
+    slopes = metric.by_cause(layer.slopes.T).T
+    loss = Loss(design[bench.labelled], rows.label[bench.labelled], slopes, metric, radius)
+
+    def excess(weights: Floats) -> Floats:
+        trial = bench.try_out(layer.written(weights))
+        return trial.excess if trial else np.full(len(rows.demands), 0.01)
+
+    weights = least_loss_within(loss, design, rows.label, rows.demands, excess, layer.level)
+    if weights is None or bench.is_nearly_constant(design @ weights > layer.level):
+        raise only_constant("the weights that retraining reached")
+    value = loss(weights)[0]
+    change = f"The last layer has new weights, with a worst-case loss of {value:.4f} on the rows that chose them."
+    return Candidate(layer.written(weights), change, {"loss": value})
+
+
+def train_cdro(bench: Bench) -> Candidate:
+    layer = Layer(bench.scorer)
+    _require_both_labels(bench)
+    loss = causal_loss(bench, layer)
+    weights = loss.least()
+    trial = bench.try_out(model := layer.written(weights))
+    if trial is None or bench.is_nearly_constant(trial.decision):
+        raise NoRepairError("CDRO gives a constant or nearly constant classifier. Try a smaller shift.radius.")
+    value = loss(weights)[0]
+    change = (
+        f"The last layer has new weights, with a causal worst-case loss of {value:.4f} on the rows that chose them."
+    )
+    return Candidate(model, change, {"loss": value})
+
+
+def causal_loss(bench: Bench, layer: Layer) -> Loss:
+    """Theorem 3 of the causal paper. A row without a group has no twin, and counts with its own loss."""
+    config, scorer, rows, metric = bench.config, bench.scorer, bench.rows, bench.scorer.metric
+    assert config.causal and scorer.judge
+    twins = scorer.judge.twins
+    features = rows.features.take(bench.labelled)
+    group = twins.codes(rows.groups[config.causal.attribute], len(rows.label))[bench.labelled]
+    if not len(grouped := np.flatnonzero(group >= 0)):
+        raise InputError(f"{config.path}: causal.attribute: no labelled row has a group of it; check its field")
+    blocks = []
+    for positions, twin in twins.of(features.take(grouped), group[grouped]):
+        design = layer.design(twin)
+        scored = np.isfinite(design).all(axis=1)
+        blocks.append((grouped[positions][scored], design[scored]))
+    slopes = twins.structure.mixing(metric.scale, metric.movable).T @ layer.slopes
+    label = rows.label[bench.labelled]
+    return Loss(layer.design(features), label, slopes, metric, config.shift.radius, blocks, config.causal.loss)
+
+
+def _require_both_labels(bench: Bench) -> None:
+    count, least = np.bincount(bench.rows.label[bench.labelled], minlength=2), bench.config.window.min_rows
+    if count.min() < least:
+        raise InputError(
+            f"{bench.config.path}: training needs {least} rows of each label to choose on, and there are {count[1]:,} "
+            f"deserving and {count[0]:,} not; see records.label and --labels, or use --method threshold"
+        )
