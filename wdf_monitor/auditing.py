@@ -7,6 +7,7 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import date
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -21,7 +22,8 @@ from wdf_monitor.formats import parse_time, read_file
 from wdf_monitor.monitor import Monitor
 from wdf_monitor.monitor.evaluation import UNTIMED, missing_positive_label
 from wdf_monitor.report import Report
-from wdf_monitor.scored import Kind
+from wdf_monitor.scored import Kind, ScoredBatch
+from wdf_monitor.scoring.workers import Conveyor
 
 log = logging.getLogger(__name__)
 
@@ -109,8 +111,9 @@ def gather(config: Config, evidence: Evidence, progress: Progress | None = None)
         layouts[path] = replace(late, categorical=(*fields, *filter(None, [layout.label])), binned=binned)
     layouts |= dict.fromkeys(evidence.logs, layout)
     usable: Counter[Path] = Counter()
-    for path, batch in numbered(read_logs({path: layouts[path] for path in evidence.files}, progress)):
-        intake = monitor.ingest(batch, str(path))
+    batches = numbered(read_logs({path: layouts[path] for path in evidence.files}, progress))
+    for (path, batch), scored in _scored(monitor, batches):
+        intake = monitor.add(scored(), str(path), batch)
         usable[path] += len(batch) - intake.reasons.total()
         if "too_many_groups" in monitor.problems:
             raise InputError(f"{path}: {monitor.problems['too_many_groups']}")
@@ -124,6 +127,16 @@ def gather(config: Config, evidence: Evidence, progress: Progress | None = None)
             raise InputError(f"{path}: no record has an id or subject with {wanted}; check the names under `records`")
     _require_positive_label(config, monitor)
     return monitor
+
+
+def _scored(
+    monitor: Monitor, batches: Iterable[tuple[Path, Batch]]
+) -> Iterator[tuple[tuple[Path, Batch], Callable[[], ScoredBatch]]]:
+    conveyor: Conveyor[tuple[Path, Batch], ScoredBatch] = Conveyor()
+    for path, batch in batches:
+        job = partial(monitor.scorer.score, batch, monitor.clock())
+        yield from conveyor.put((path, batch), job, monitor.config.workers)
+    yield from conveyor.finish()
 
 
 def _paths(files: Files) -> list[Path]:
@@ -151,7 +164,7 @@ def _tell_of_rows_left_out(monitor: Monitor, report: Report) -> None:
     if repeated := sum(counts.repeated for counts in sources):
         log.warning("%d rows repeat an id, and each id counts once", repeated)
     if skipped := sum(counts.skipped for counts in sources):
-        log.warning("%d rows of another version than model.version are left out", skipped)
+        log.warning("%d rows of another version than model.version, or outside records.sample, are left out", skipped)
     kinds = np.bincount(monitor.ledger.rows["kind"], minlength=len(Kind))
     if kinds[Kind.LATE]:
         log.warning("%d records without features belong to no prediction", kinds[Kind.LATE])

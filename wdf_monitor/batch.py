@@ -1,5 +1,6 @@
 """The columnar batch that every format decodes to, and the layout that says which fields to read."""
 
+from collections import Counter
 from dataclasses import dataclass, field
 from typing import Any, Literal, get_args
 
@@ -36,6 +37,11 @@ MAX_RECORD_BYTES = 1 << 20
 
 def reason_code(reason: Reason) -> int:
     return REASONS.index(reason) + 1
+
+
+def count_reasons(rejected: Codes) -> Counter[Reason]:
+    counts = np.bincount(rejected, minlength=len(REASONS) + 1)[1:].tolist()
+    return Counter({reason: count for reason, count in zip(REASONS, counts, strict=True) if count})
 
 
 @dataclass(frozen=True)

@@ -100,7 +100,7 @@ def test_an_old_report_is_stale_and_a_scrape_never_evaluates(tmp_path):
     with Daemon(load_config(write_config(tmp_path, evaluate_every="1h")), clock=clock) as daemon:
         post(daemon, lines(fair_rows()))
         assert metric(daemon.address, "wdf_certificate_rows") == [0]
-        daemon.worker.request_evaluation()
+        daemon.worker.request_report()
         certified(daemon)
         clock.now += 3 * 3600 + 1
         [certificate] = call(daemon.address, "/v1/certificates").json()["certificates"]

@@ -56,7 +56,7 @@ def test_an_old_certificate_is_not_shown_as_certified(tab, tmp_path):
     clock = Clock()
     with Daemon(load_config(write_config(tmp_path, evaluate_every="1h")), clock=clock) as daemon:
         call(daemon.addresses["http"], "/v1/records", lines(fair_rows()))
-        daemon.worker.request_evaluation()
+        daemon.worker.request_report()
         report_when(daemon.address, lambda report: report["rows"])
         tab.open(f"http://{daemon.address}/")
         assert (tab.text("h1 strong"), tab.text("[role=alert]")) == ("Certified:", "")

@@ -26,6 +26,21 @@ def columns(pipeline):
     return {(name, column): table[column].tolist() for name, table in tables.items() for column in table.columns}
 
 
+def test_the_baseline_for_drift_outlives_a_restart(tmp_path):
+    closer = [row | {"x": row["x"] / 20} for row in fair_rows(start=4000)]
+    with stored(tmp_path, window={"max_rows": 4000}) as pipeline:
+        assert pipeline.feed(fair_rows()).entry().drift.distance == 0
+        before = pipeline.feed(closer).entry().drift
+        pipeline.save()
+    with stored(tmp_path, window={"max_rows": 4000}) as pipeline:
+        assert pipeline.entry().drift == before
+        assert before.distance > 0.1
+    with closing(sqlite3.connect(tmp_path / "state/state.db")) as db, db:
+        db.execute("UPDATE baselines SET data = zeroblob(length(data))")
+    with pytest.raises(UnusableStateError, match="damaged"), stored(tmp_path):
+        pass
+
+
 @pytest.mark.parametrize("seed", range(4))
 def test_a_restart_finds_exactly_what_was_last_saved(tmp_path, seed, monkeypatch):
     monkeypatch.setattr(space, "_MOST_IN_MEMORY", 2000 * seed)

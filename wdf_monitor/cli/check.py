@@ -6,7 +6,7 @@ from math import prod
 
 from wdf_monitor.cli.options import ConfigOption
 from wdf_monitor.config import CertificateSection, Config, load_config
-from wdf_monitor.fairness import needs_labels, rows_for
+from wdf_monitor.fairness import Doubt, needs_labels, rows_for
 from wdf_monitor.scoring import Scorer
 
 log = logging.getLogger(__name__)
@@ -15,7 +15,20 @@ log = logging.getLogger(__name__)
 def check(config: ConfigOption) -> None:
     """Validate a configuration, load its model, and say how distances will be measured."""
     settings = load_config(config)
-    scorer = Scorer(settings)
+    warnings = list(_certificate_warnings(settings))
+    if settings.role == "certifier":
+        print("role: certifier; its scorers have the model")
+    else:
+        scorer = Scorer(settings)
+        _describe(settings, scorer)
+        warnings[:0] = _model_warnings(settings, scorer)
+    print(f"certificates: {', '.join(section.title for section in settings.certificates)}")
+    for warning in warnings:
+        log.warning("%s", warning)
+    print(f"{config} is valid")
+
+
+def _describe(settings: Config, scorer: Scorer) -> None:
     model, gauge = scorer.model, scorer.gauge
     cut = "" if model.threshold is None else f", at a score of {model.threshold:g} or more"
     print(f"model: {settings.model.path}, version {scorer.version}")
@@ -25,26 +38,27 @@ def check(config: ConfigOption) -> None:
     for name, scale in scorer.scales.items():
         print(f"  {name}: {scale:.6g}" + (" (integer)" if name in scorer.integer else ""))
     print(f"frozen features: {', '.join(scorer.frozen) or 'none'}")
-    print(f"certificates: {', '.join(section.title for section in settings.certificates)}")
-    for warning in _warnings(settings, scorer):
-        log.warning("%s", warning)
-    print(f"{config} is valid")
 
 
-def _warnings(config: Config, scorer: Scorer) -> Iterator[str]:
+def _model_warnings(config: Config, scorer: Scorer) -> Iterator[str]:
     features = config.features
     if features.reference is None and "auto" in (features.frozen, features.integer):
         yield (
             "with no features.reference, `auto` finds no frozen or integer feature. That is cautious, but may "
             "never certify; give a reference, or list features.frozen and features.integer"
         )
-    blocking = {
-        "estimated_distances": scorer.gauge.guarantee != "proven",
-        "unproven_calibration": config.calibration.method != "finite_sample",
-    }
-    for doubt, stands in blocking.items():
-        if stands and doubt not in config.accept_doubts:
-            yield f"the doubt {doubt} will always stand, so the best status is unverified; see accept_doubts"
+    if scorer.gauge.guarantee != "proven":
+        yield from _always(config, "estimated_distances")
+
+
+def _always(config: Config, doubt: Doubt) -> Iterator[str]:
+    if doubt not in config.accept_doubts:
+        yield f"the doubt {doubt} will always stand, so the best status is unverified; see accept_doubts"
+
+
+def _certificate_warnings(config: Config) -> Iterator[str]:
+    if config.calibration.method != "finite_sample":
+        yield from _always(config, "unproven_calibration")
     if config.accept_doubts:
         yield f"accept_doubts lets a certificate pass despite: {', '.join(config.accept_doubts)}"
     for name, attribute in config.attributes.items():

@@ -1,7 +1,7 @@
 """The log of every change of status, for auditors."""
 
 import logging
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import asdict
 from typing import Any
 
@@ -20,14 +20,26 @@ Event = dict[str, Any]
 class History:
     def __init__(self, earlier: Iterable[Event] = ()) -> None:
         self.events = tuple(earlier)  # oldest first; replaced whole, so any thread may read it
-        self._latest = {event["certificate"]: event for event in self.events}
+        self._latest: dict[tuple[str, str | None], Event] = {}  # by certificate: of any version, and of each
+        for event in self.events:
+            self._note(event)
 
     def record(self, report: Report) -> list[Event]:
         """Add and return an event for each certificate that has changed."""
-        new = []
+        new = [event for version in reversed(report.versions) for event in self._changes(version)]
+        if new:
+            self.events = (*self.events, *new)[-MAX_HISTORY:]
+        return new
+
+    def _note(self, event: Event) -> None:
+        self._latest[event["certificate"], None] = self._latest[event["certificate"], event["model_version"]] = event
+
+    def _changes(self, report: Report) -> Iterator[Event]:
+        # A certifier's versions stand side by side. In a single process one follows another.
+        version = report.model.version if report.config.role == "certifier" else None
         for entry in report.entries:
             name = entry.section.title
-            last = self._latest.get(name, {})
+            last = self._latest.get((name, version), {})
             event = {
                 "time": iso_time(report.evaluated_at),
                 "certificate": name,
@@ -39,9 +51,7 @@ class History:
                 **{key: value for key, value in asdict(entry.certificate).items() if key not in _LEFT_OUT},
             }
             if any(event[key] != last.get(key) for key in _WATCHED):
-                self._latest[name] = event
-                new.append(event)
-                log.info("status", extra={key: event[key] for key in ("certificate", "status", "reason")})
-        if new:
-            self.events = (*self.events, *new)[-MAX_HISTORY:]
-        return new
+                self._note(event)
+                about = ("certificate", "model_version", "status", "reason")
+                log.info("status", extra={key: event[key] for key in about})
+                yield event

@@ -85,6 +85,11 @@ class SourceQueues:
         with self._tally.counting() as counts:
             counts.sources[source].up, counts.sources[source].lag = up, lag
 
+    def rebuilt(self, source: str) -> None:
+        with self._tally.counting() as counts:
+            counts.sources[source].rebuilding = False
+        self.wake()
+
     def refuse(self, source: str, status: int) -> None:
         with self._tally.counting() as counts:
             counts.sources[source].refused[status] += 1

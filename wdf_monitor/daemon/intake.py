@@ -1,23 +1,30 @@
-"""Reading deliveries into the monitor. Whatever a delivery holds, it is counted and the stream goes on."""
+"""Reading deliveries into the pipeline. Whatever a delivery holds, it is counted and the stream goes on."""
 
 import logging
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
-from wdf_monitor.batch import Batch
+from wdf_monitor.batch import Batch, count_reasons
 from wdf_monitor.daemon.coalescing import concatenate
 from wdf_monitor.errors import InputError
 from wdf_monitor.formats import TooLargeError
-from wdf_monitor.monitor import Monitor
-from wdf_monitor.sources.base import Delivery
+from wdf_monitor.formats.parcels import Parcel, Refusal
+from wdf_monitor.monitor import Certifier, Monitor
+from wdf_monitor.publishing import Forwarder
+from wdf_monitor.scored import ScoredBatch
+from wdf_monitor.scoring.workers import Conveyor
+from wdf_monitor.sources.base import Content, Delivery
 
 log = logging.getLogger(__name__)
 
 _QUIET_SECONDS = 300  # between two warnings of one kind from one source
 _SMALL_ROWS = 256  # batches under this are scored together
+
+Sink = Monitor | Certifier | Forwarder
 
 
 @dataclass
@@ -28,29 +35,41 @@ class Outcome:
     error: InputError | None = None  # it was unreadable as a whole
 
 
+_Held = list[tuple[Outcome, Batch]]
+_Job = tuple[_Held, Batch]  # the batches, and all of them as one
+
+
 class Reader:
-    def __init__(self, monitor: Monitor, between_batches: Callable[[], None]) -> None:
-        self._monitor, self._between_batches = monitor, between_batches
+    def __init__(self, sink: Sink, between_batches: Callable[[], None]) -> None:
+        self._sink, self._between_batches = sink, between_batches
+        self._conveyor: Conveyor[_Job, ScoredBatch] = Conveyor()
         self._quiet_until: dict[tuple[str, str], float] = {}
 
     def read(self, outcomes: Sequence[Outcome]) -> None:
-        """Take in deliveries of one source, in order, and fill in what became of each."""
-        held: list[tuple[Outcome, Batch]] = []
+        """Take in deliveries of one source, in order. What became of each is filled in by the time of `finish`."""
+        held: _Held = []
         for outcome in outcomes:
-            for batch in self._batches(outcome):
-                if len(batch) >= _SMALL_ROWS or len(held) >= _SMALL_ROWS:
+            for content in self._contents(outcome):
+                if not isinstance(content, Batch):
+                    self._receive(outcome, content)
+                    continue
+                if len(content) >= _SMALL_ROWS or len(held) >= _SMALL_ROWS:
                     self._score(held)
-                held.append((outcome, batch))
-                if len(batch) >= _SMALL_ROWS:
+                held.append((outcome, content))
+                if len(content) >= _SMALL_ROWS:
                     self._score(held)
         self._score(held)
 
-    def _batches(self, outcome: Outcome) -> Iterator[Batch]:
+    def finish(self) -> None:
+        """Wait for the batches that other threads are still scoring."""
+        self._add(self._conveyor.finish())
+
+    def _contents(self, outcome: Outcome) -> Iterator[Content]:
         delivery = outcome.delivery
         try:
-            for batch in delivery.read(self._monitor.scorer.layout):
-                outcome.records += len(batch)
-                yield batch
+            for content in delivery.read(self._sink.scorer.layout):
+                outcome.records += len(content)
+                yield content
         except TooLargeError as error:
             outcome.error = error
             if delivery.receipt:  # it is for the sender to split and send again
@@ -62,32 +81,42 @@ class Reader:
             self._warn(delivery.source, "unreadable", str(outcome.error), trace=True)
         else:
             return
-        self._monitor.reject(max(delivery.records - outcome.records, 1), delivery.source, "unreadable")
+        self._sink.reject(max(delivery.records - outcome.records, 1), delivery.source, "unreadable")
         if not delivery.receipt:
             self._warn(delivery.source, "unreadable", str(outcome.error))
 
-    def _score(self, held: list[tuple[Outcome, Batch]]) -> None:
-        if not held:
-            return
-        monitor, source = self._monitor, held[0][0].delivery.source
-        batch = concatenate([batch for _, batch in held])
-        try:
-            scored = monitor.scorer.score(batch, monitor.clock())
-        except Exception:  # scoring keeps no state, so nothing is left half done
-            self._warn(source, "model_error", "a batch could not be scored", trace=True)
-            monitor.reject(len(batch), source, "model_error")
-            rejected = np.ones(len(batch), bool)
-        else:
-            intake = monitor.add(scored, source, batch)
-            rejected = intake.rejected > 0
-            for reason in intake.reasons:
-                self._warn(source, reason, monitor.problems[reason])
-        start = 0
-        for outcome, own in held:
-            outcome.rejected += int(np.count_nonzero(rejected[start : start + len(own)]))
-            start += len(own)
-        held.clear()
+    def _receive(self, outcome: Outcome, content: Parcel | Refusal) -> None:
+        assert isinstance(self._sink, Certifier)
+        if refusal := self._sink.receive(content, outcome.delivery.source):
+            outcome.error = InputError(refusal.problem)
+            self._warn(outcome.delivery.source, refusal.reason, refusal.problem)
         self._between_batches()
+
+    def _score(self, held: _Held) -> None:
+        if held:
+            sink, batch = self._sink, concatenate([batch for _, batch in held])
+            job = partial(sink.scorer.score, batch, sink.clock())
+            self._add(self._conveyor.put((held.copy(), batch), job, sink.config.workers))
+            held.clear()
+
+    def _add(self, jobs: Iterable[tuple[_Job, Callable[[], ScoredBatch]]]) -> None:
+        for (held, batch), result in jobs:
+            sink, source = self._sink, held[0][0].delivery.source
+            try:
+                scored = result()
+            except Exception:  # scoring keeps no state, so nothing is left half done
+                self._warn(source, "model_error", "a batch could not be scored", trace=True)
+                sink.reject(len(batch), source, "model_error")
+                rejected = np.ones(len(batch), np.int8)
+            else:
+                rejected = sink.add(scored, source, batch).rejected
+                for reason in count_reasons(rejected):
+                    self._warn(source, reason, sink.scorer.explain(reason, batch))
+            start = 0
+            for outcome, own in held:
+                outcome.rejected += int(np.count_nonzero(rejected[start : start + len(own)]))
+                start += len(own)
+            self._between_batches()
 
     def _warn(self, source: str, reason: str, problem: str, *, trace: bool = False) -> None:
         now = time.monotonic()

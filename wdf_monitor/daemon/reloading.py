@@ -8,12 +8,11 @@ from pathlib import Path
 
 from wdf_monitor.config import Config, load_config
 from wdf_monitor.errors import InputError
-from wdf_monitor.scoring import Scorer
 
 log = logging.getLogger(__name__)
 
 POLL_SECONDS = 1.0
-_FIXED_AT_START = ("server", "sources", "state_dir")
+_FIXED_AT_START = ("server", "sources", "state_dir", "publish")
 
 Signature = list[tuple[int, int, int] | None]
 
@@ -21,7 +20,8 @@ Signature = list[tuple[int, int, int] | None]
 class Reloader:
     """Polls, because Kubernetes swaps a symlink above the file, which a watch on the file itself would miss."""
 
-    def __init__(self, config: Config, apply: Callable[[Config, Scorer], None]) -> None:
+    def __init__(self, config: Config, apply: Callable[[Config], None]) -> None:
+        """`apply` raises if what the configuration names cannot be loaded."""
         self.succeeded = True
         self._first = self._watched = config
         self._apply = apply
@@ -50,18 +50,19 @@ class Reloader:
             # Watch the files that it names even if they are bad, so that mending one is noticed.
             self._watched = config = load_config(self._first.path)
             self._tried = [self._tried[0], *_signature(config)[1:]]
-            scorer = Scorer(config)
+            if config.role != self._first.role:
+                raise InputError(f"{config.path}: restart to apply the change of role")
+            fixed = {key: getattr(self._first, key) for key in _FIXED_AT_START}
+            self._apply(config.model_copy(update=fixed))
         except Exception as error:
             known = isinstance(error, InputError)
             about = {"problem": str(error)} if known else {}
             log.error("reload failed; keeping the old configuration", extra=about, exc_info=not known)
             return False
-        fixed = {key: getattr(self._first, key) for key in _FIXED_AT_START}
-        self._apply(config.model_copy(update=fixed), scorer)
         if changed := [key for key, value in fixed.items() if getattr(config, key) != value]:
             log.error("reloaded in part", extra={"problem": f"restart to apply the change of {', '.join(changed)}"})
         else:
-            log.info("reloaded", extra={"config_sha256": config.sha256, "model_sha256": scorer.model.sha256})
+            log.info("reloaded", extra={"config_sha256": config.sha256})
         return not changed
 
 

@@ -12,12 +12,14 @@ from typing import Self
 from apscheduler.schedulers.background import BackgroundScheduler
 
 from wdf_monitor.config import Config, HttpSource, SourceConfig
+from wdf_monitor.daemon.certifying import CertifyingWorker
+from wdf_monitor.daemon.forwarding import ForwardingWorker
 from wdf_monitor.daemon.reloading import POLL_SECONDS, Reloader
-from wdf_monitor.daemon.routes import certifying_routes
 from wdf_monitor.daemon.worker import Worker
 from wdf_monitor.errors import InputError
-from wdf_monitor.export.reading import Reading
-from wdf_monitor.monitor import Monitor, SourceCounts
+from wdf_monitor.export.reading import Vitals
+from wdf_monitor.monitor import Certifier, Monitor, SourceCounts
+from wdf_monitor.publishing import Forwarder
 from wdf_monitor.scoring import Scorer
 from wdf_monitor.serving import Listener
 from wdf_monitor.sources.base import Source
@@ -27,8 +29,7 @@ from wdf_monitor.state.store import Store
 
 log = logging.getLogger(__name__)
 
-STALE_AFTER_PERIODS = 3
-_JOIN_SECONDS = 10
+_JOIN_SECONDS = 20
 
 
 class Daemon:
@@ -36,8 +37,7 @@ class Daemon:
 
     def __init__(self, config: Config, *, clock: Callable[[], float] = time.time) -> None:
         self.reloader = Reloader(config, self._reconfigure)
-        self.monitor = Monitor(config, clock=clock)
-        self.worker = Worker(self.monitor, lambda: bool(self._failures))
+        self.worker = _worker(config, clock, lambda: bool(self._failures))
         self.addresses: dict[str, str] = {}  # of the HTTP sources, by name
         self._started = clock()
         self._failures: list[str] = []
@@ -46,7 +46,7 @@ class Daemon:
         self._scheduler = BackgroundScheduler(timezone=UTC, job_defaults={"misfire_grace_time": None})
 
     def __enter__(self) -> Self:
-        config = self.monitor.config
+        config = self.worker.sink.config
         with ExitStack() as stack:
             try:
                 store = Store(config.state_dir) if config.state_dir else None
@@ -61,7 +61,7 @@ class Daemon:
             # Stopped in reverse: the sources first, so that the worker can answer the requests that they have accepted.
             self._start(stack, "worker", partial(self.worker.run, store))
             stack.callback(self.worker.stop)
-            self._start(stack, "server", partial(server.serve, certifying_routes(self.read), self._stop))
+            self._start(stack, "server", partial(server.serve, self.worker.routes(self.vitals), self._stop))
             for source in sources:
                 self._start(stack, f"source {source.name}", partial(self._run_source, source))
             stack.callback(self._stop.set)
@@ -71,8 +71,10 @@ class Daemon:
             stack.callback(self._scheduler.shutdown, wait=False)
             self.worker.started.wait()
             self._running = stack.pop_all()
-        model = self.worker.report.model
-        about = {"model_version": model.version, "engine": model.engine, "guarantee": model.guarantee}
+        about: dict[str, str] = {"role": config.role}
+        if isinstance(scorer := self.worker.sink.scorer, Scorer):
+            about |= {"model_version": scorer.version, "engine": scorer.gauge.engine}
+            about["guarantee"] = scorer.gauge.guarantee
         log.info("started", extra={"listen": self.address, "sources": self.addresses, **about})
         return self
 
@@ -80,38 +82,27 @@ class Daemon:
         self._running.close()
         log.info("stopped")
 
-    def read(self) -> Reading:
-        """The last report, doubted if it is old or if a part has failed since. Safe from any thread."""
-        worker, failures, unready = self.worker, tuple(self._failures), self.worker.unready
-        report = worker.report
-        age = self.monitor.clock() - report.evaluated_at
-        if failures or unready or age > STALE_AFTER_PERIODS * report.config.evaluate_every:
-            report = report.as_stale()
-        return Reading(
-            report=report.obstructed(f"Nothing is certified: {unready}.") if unready else report,
-            counts=self.monitor.tally.snapshot(),
-            history=worker.history.events,
-            started=self._started,
-            evaluation_seconds=worker.evaluation_seconds,
-            failures=failures,
-            unready=unready,
-            reloaded=self.reloader.succeeded,
-        )
+    def vitals(self) -> Vitals:
+        """Safe from any thread."""
+        counts, unready = self.worker.sink.tally.snapshot(), self.worker.unready
+        return Vitals(counts, self._started, tuple(self._failures), unready, self.reloader.succeeded)
 
     def _schedule(self, config: Config) -> None:
-        job = self.worker.request_evaluation
+        job = self.worker.request_report
         self._scheduler.add_job(job, "interval", seconds=config.evaluate_every, id="evaluate", replace_existing=True)
 
-    def _reconfigure(self, config: Config, scorer: Scorer) -> None:
-        self.worker.reconfigure(config, scorer)
+    def _reconfigure(self, config: Config) -> None:
+        self.worker.reconfigure(config)
         self._schedule(config)
 
     def _source(self, name: str, config: SourceConfig, stack: ExitStack) -> Source:
-        with self.monitor.tally.counting() as counts:
-            counts.sources[name] = SourceCounts()  # so that its counters start from 0
+        sink = self.worker.sink
+        role = sink.config.role
+        with sink.tally.counting() as counts:  # so that its counters start from 0
+            counts.sources[name] = SourceCounts(rebuilding=(role, config.type) == ("certifier", "kafka") or None)
         if not isinstance(config, HttpSource):
-            return open_stream(name, config)
-        receiver = HttpReceiver(name, config, partial(self.worker.inbox.refuse, name))
+            return open_stream(name, config, role)
+        receiver = HttpReceiver(name, config, partial(self.worker.inbox.refuse, name), role)
         stack.callback(receiver.listener.close)
         self.addresses[name] = receiver.listener.address
         return receiver
@@ -140,3 +131,10 @@ class Daemon:
         thread = threading.Thread(target=watched, name=part, daemon=True)
         thread.start()
         stack.callback(thread.join, _JOIN_SECONDS)
+
+
+def _worker(config: Config, clock: Callable[[], float], has_failures: Callable[[], bool]) -> Worker:
+    if config.role == "scorer":
+        return ForwardingWorker(Forwarder(config, clock=clock), has_failures)
+    kind = Certifier if config.role == "certifier" else Monitor
+    return CertifyingWorker(kind(config, clock=clock), has_failures)

@@ -1,19 +1,20 @@
-"""The one thread that owns the monitor. It takes in deliveries, saves them, and only then acknowledges them."""
+"""The one thread that owns the pipeline. It takes in deliveries, makes them safe, and only then acknowledges them."""
 
 import logging
 import threading
 import time
+from abc import ABC, abstractmethod
 from collections import deque
 from collections.abc import Callable
 
+from starlette.applications import Starlette
+
 from wdf_monitor.config import Config
-from wdf_monitor.daemon.history import Event, History
 from wdf_monitor.daemon.inbox import SourceQueues
-from wdf_monitor.daemon.intake import Outcome, Reader
-from wdf_monitor.monitor import Monitor
-from wdf_monitor.scoring import Scorer
+from wdf_monitor.daemon.intake import Outcome, Reader, Sink
+from wdf_monitor.export.reading import Vitals
 from wdf_monitor.sources.base import Receipt, UnavailableError
-from wdf_monitor.state.store import Store, UnusableStateError
+from wdf_monitor.state.store import Positions, Saved, Store, UnusableStateError
 
 log = logging.getLogger(__name__)
 
@@ -21,29 +22,32 @@ _SAVE_SECONDS = 0.2  # under load, this much work shares one write to disk
 _DRAIN_SECONDS = 5.0
 
 
-class Worker:
-    def __init__(self, monitor: Monitor, has_failures: Callable[[], bool]) -> None:
-        self.inbox = SourceQueues(monitor.tally)
-        self.history = History()
-        self.report, self.evaluation_seconds = monitor.evaluate(), 0.0
+class AbandonedError(Exception):
+    """The daemon is stopping, and what is unsaved cannot be made safe."""
+
+
+class Worker(ABC):
+    def __init__(self, sink: Sink, has_failures: Callable[[], bool]) -> None:
+        self.sink = sink
+        self.inbox = SourceQueues(sink.tally)
         self.started = threading.Event()  # restoring has ended, well or not
         self.unready: str | None = "the state is being restored"
-        self._monitor, self._has_failures = monitor, has_failures
-        self._reader = Reader(monitor, self._evaluate_if_due)
+        self.reported_at = 0.0  # when the last finished report was begun
+        self._has_failures = has_failures
+        self._reader = Reader(sink, self._report_if_due)
         self._store: Store | None = None
         self._due, self._stopping = threading.Event(), threading.Event()
-        self._next: deque[tuple[Config, Scorer]] = deque(maxlen=1)
+        self._next: deque[Callable[[], None]] = deque(maxlen=1)
         self._unsaved: list[Outcome] = []
-        self._unsaved_events: list[Event] = []
-        self._saved_at = self._evaluated = 0.0
-        self._warnings: set[str] = set()
+        self._saved_at = 0.0
 
-    def request_evaluation(self) -> None:
+    def request_report(self) -> None:
         self._due.set()
         self.inbox.wake()
 
-    def reconfigure(self, config: Config, scorer: Scorer) -> None:
-        self._next.append((config, scorer))
+    def reconfigure(self, config: Config) -> None:
+        """Load the model on the caller's thread, and switch to it between two turns. Raises InputError."""
+        self._next.append(self.sink.prepare(config))
         self.inbox.wake()
 
     def stop(self) -> None:
@@ -53,81 +57,88 @@ class Worker:
     def run(self, store: Store | None) -> None:
         self._store = store
         try:
-            self._restore()
+            self._begin(store.load() if store else None)
+            self.unready = None
+            self.started.set()
             while not self._stopping.is_set():
                 self._turn()
             # KServe's logger was answered at once and never sends again, so what is queued is worth finishing.
             deadline = time.monotonic() + _DRAIN_SECONDS
             while not self.inbox.is_empty and time.monotonic() < deadline:
                 self._turn()
+            self._refuse_the_rest([])
             self._save()
+            self._end()
+        except AbandonedError:
+            log.warning("stopping with rows that were not handed over")
         except UnusableStateError as error:
             # Not a failure of health: a restart would mend nothing, and a sidecar must not crash-loop.
             self.unready = str(error)
             log.error("state not restored; certifying nothing", extra={"problem": str(error)})
-            self._give_up()
+            self._refuse_the_rest(self._unsaved)
             self._stopping.wait()
         finally:
-            self._give_up()
+            self._refuse_the_rest(self._unsaved)
 
-    def _restore(self) -> None:
-        if self._store:
-            saved = self._store.load()
-            self._monitor.adopt(saved.ledger)
-            self.inbox.positions, self.history = saved.positions, History(saved.history)
-        self._evaluate()
-        self._save()
-        self.unready = None
-        self.started.set()
+    @abstractmethod
+    def routes(self, vitals: Callable[[], Vitals]) -> Starlette: ...
+
+    @abstractmethod
+    def _begin(self, saved: Saved | None) -> None: ...
+
+    @abstractmethod
+    def _report(self) -> None:
+        """What is done every `evaluate_every`."""
+
+    @abstractmethod
+    def _commit(self, positions: Positions) -> None:
+        """Make safe all that the sink has been given."""
+
+    def _end(self) -> None:  # noqa: B027
+        """After the last commit of a clean stop."""
+
+    def _has_news(self) -> bool:
+        """Whether to report before it is due."""
+        return False
 
     def _turn(self) -> None:
         outcomes = [Outcome(delivery) for delivery in self.inbox.take()]
         self._unsaved += outcomes
         if self._next:
-            self._monitor.configure(*self._next.pop())
+            self._reader.finish()
+            self._next.pop()()
             self._due.set()
         self._reader.read(outcomes)
-        self._evaluate_if_due()
+        self._report_if_due()
         if self.inbox.is_empty or time.monotonic() - self._saved_at > _SAVE_SECONDS or len(self._unsaved) > 1000:
             self._save()
 
     def _save(self) -> None:
+        self._reader.finish()
         self._charge_drops()
-        if self._store:
-            deliveries = [outcome.delivery for outcome in self._unsaved]
-            positions = {(each.source, key): value for each in deliveries for key, value in each.positions.items()}
-            self._store.save(self._monitor.ledger, positions, self._unsaved_events)
+        deliveries = [outcome.delivery for outcome in self._unsaved]
+        self._commit({(each.source, key): value for each in deliveries for key, value in each.positions.items()})
         for outcome in self._unsaved:
             _acknowledge(outcome)
-        self._unsaved, self._unsaved_events, self._saved_at = [], [], time.monotonic()
+        self._unsaved, self._saved_at = [], time.monotonic()
 
-    def _give_up(self) -> None:
-        for delivery in (*(outcome.delivery for outcome in self._unsaved), *self.inbox.close()):
+    def _refuse_the_rest(self, taken: list[Outcome]) -> None:
+        for delivery in (*(outcome.delivery for outcome in taken), *self.inbox.close()):
             if delivery.receipt and not delivery.receipt.done():
                 delivery.receipt.set_exception(UnavailableError("the monitor is not taking records; see its log"))
         self.started.set()
 
     def _charge_drops(self) -> None:
         if dropped := self.inbox.take_drops():
-            self._monitor.charge(dropped)
+            self.sink.charge(dropped)
 
-    def _evaluate_if_due(self) -> None:
-        # A stream that keeps changing must not spend more than a tenth of its time on evaluations.
-        is_rested = time.perf_counter() - self._evaluated > 10 * self.evaluation_seconds
-        if self._due.is_set() or (is_rested and self._monitor.has_seen_change):
+    def _report_if_due(self) -> None:
+        if self._due.is_set() or self._has_news():
             self._due.clear()
-            self._evaluate()
-
-    def _evaluate(self) -> None:
-        self._charge_drops()
-        started = time.perf_counter()
-        self.report = report = self._monitor.evaluate()
-        self._evaluated = time.perf_counter()
-        self.evaluation_seconds = self._evaluated - started
-        self._unsaved_events += self.history.record(report.as_stale() if self._has_failures() else report)
-        for warning in set(report.warnings) - self._warnings:
-            log.warning("check the configuration", extra={"problem": warning})
-        self._warnings = set(report.warnings)
+            self._charge_drops()
+            started = self.sink.clock()
+            self._report()
+            self.reported_at = started
 
 
 def _acknowledge(outcome: Outcome) -> None:

@@ -44,8 +44,8 @@ def run_demo(listen: str, seconds: float, stop: threading.Event, *, then: Litera
                 records = lending.applicants(market, _ROWS_PER_POST, random)
                 _call(daemon.addresses["http"], "/v1/records", json.dumps(records))
                 posted = time.time()
-                while not stop.wait(pause) and daemon.read().report.evaluated_at < posted:
-                    if daemon.read().failures:
+                while not stop.wait(pause) and daemon.worker.reported_at < posted:
+                    if daemon.vitals().failures:
                         raise RuntimeError("the daemon has failed")
                 if stop.is_set():
                     return

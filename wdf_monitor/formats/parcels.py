@@ -1,15 +1,19 @@
-"""Scored rows as they travel from a scorer to a certifier. docs/fleet.md describes the format, which holds no feature."""
+"""Scored rows as they travel from a scorer to a certifier. They hold no feature; docs/fleet.md has the format."""
 
+import math
 import struct
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
 from typing import Annotated
 
 import msgspec
 import numpy as np
 
 from wdf_monitor.arrays import Array
-from wdf_monitor.batch import REASONS, RESPONSE, Categories, Reason
+from wdf_monitor.batch import REASONS, RESPONSE, Categories, Layout, Reason
+from wdf_monitor.formats.message import Message
 from wdf_monitor.scored import IGNORED, UNKNOWN, Kind, ModelFacts, ScoredBatch
+from wdf_monitor.values import canonical
 
 VERSION = 1
 MAX_ROWS = 8192  # so that a parcel stays under a broker's default limit of 1 MB
@@ -74,9 +78,13 @@ class Refusal:
     rows: int
     reason: Reason
     problem: str
+    time: float = math.nan  # when they were sent, so that a replay charges them to the same window
 
     def __len__(self) -> int:
         return self.rows
+
+    def __bool__(self) -> bool:
+        return True  # even for a heartbeat, which has no rows
 
 
 def pack(parcel: Parcel) -> bytes:
@@ -95,7 +103,14 @@ def _packed(column: Categories) -> tuple[list[str], bytes]:
     """Only the names in use are sent: the others may be stray values of any length."""
     used = np.flatnonzero(np.bincount(column.codes[column.codes >= 0], minlength=len(column.values)))
     codes = np.where(column.codes < 0, column.codes, used.searchsorted(column.codes))
-    return [column.values[code] for code in used], codes.astype("<i2").tobytes()
+    names = [column.values[code] for code in used]
+    return [name if len(name) <= 200 else canonical(name) for name in names], codes.astype("<i2").tobytes()
+
+
+def read_parcels(messages: Sequence[Message], _: Layout) -> Iterator[Parcel | Refusal]:
+    for message in messages:
+        found = unpack(message.body)
+        yield replace(found, time=message.time) if isinstance(found, Refusal) and message.time else found
 
 
 def unpack(data: bytes) -> Parcel | Refusal:

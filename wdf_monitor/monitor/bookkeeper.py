@@ -61,15 +61,17 @@ class Bookkeeper(ABC):
         """In the distances of some cell, since the last evaluation."""
         return any(version.diagnosis.has_seen_change for version in self._versions)
 
-    def reject(self, count: int, source: str, reason: Reason) -> None:
+    def reject(self, count: int, source: str, reason: Reason, time: float = math.nan) -> None:
         """Count records that never became a batch, and charge them to the windows."""
         self.tally.count_rejected(source, reason, count)
-        self.charge(count, reason_code(reason))
+        self.charge(count, reason_code(reason), time)
 
-    def charge(self, count: int, rejected: int = 0) -> None:
+    def charge(self, count: int, rejected: int = 0, time: float = math.nan) -> None:
         """Charge records that were lost, and already counted, to every version: they may have been any one's."""
+        losses = ScoredBatch.of_losses(count, rejected)
+        losses.time[:] = min(time, self.clock())  # NaN stays, and means now
         for version in self._versions:
-            self._join(version, ScoredBatch.of_losses(count, rejected), self.clock())
+            self._join(version, losses, self.clock())
 
     def evaluate(self) -> Report:
         now, reports, held = self.clock(), [], []

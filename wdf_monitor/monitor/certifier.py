@@ -3,6 +3,7 @@
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import partial
 
 from wdf_monitor.batch import Batch
 from wdf_monitor.config import Config
@@ -23,29 +24,36 @@ class Certifier(Bookkeeper):
     """It needs no model file: each parcel says which model scored it."""
 
     def __init__(self, config: Config, *, clock: Callable[[], float] = time.time) -> None:
-        self.scorer = LateReader(config)
         super().__init__(config, clock)
 
-    def configure(self, config: Config, scorer: LateReader) -> None:
-        self.scorer = scorer
-        self._apply(config)
+    def prepare(self, config: Config) -> Callable[[], None]:
+        return partial(self._apply, config)
 
     def add(self, scored: ScoredBatch, source: str, batch: Batch) -> Intake:
         """Labels and attributes that come straight to the certifier."""
-        intake = self._add(self._versions[-1], scored, source)
-        self.problems |= {reason: self.scorer.explain(reason, batch) for reason in intake.reasons}
-        return intake
+        return self._add(self._versions[-1], scored, source)
 
-    def receive(self, parcel: Parcel, source: str) -> Refusal | None:
-        heading = parcel.heading
+    def receive(self, parcel: Parcel | Refusal, source: str) -> Refusal | None:
+        """Rows that are refused are charged to the windows as lost."""
+        refusal = parcel if isinstance(parcel, Refusal) else self._objection(parcel)
+        if refusal:
+            self.reject(refusal.rows, source, refusal.reason, refusal.time)
+        elif isinstance(parcel, Parcel):
+            self._accept(parcel, source)
+        return refusal
+
+    def _objection(self, parcel: Parcel) -> Refusal | None:
+        heading, meanings = parcel.heading, self._meanings
         if heading.monitor != self.config.name:
             problem = f"scored rows are for {heading.monitor[:200]!r}; give each model a topic, and its roles one name"
-            return Refusal(len(parcel), "other_settings", problem)
-        if differing := [name for name, each in self._meanings.items() if heading.meanings.get(name) != each]:
-            problem = (
-                f"scorer {heading.sender.name!r} defines {', '.join(differing)} otherwise; give all one definition"
-            )
-            return Refusal(len(parcel), "other_settings", problem)
+        elif differing := ", ".join(name for name, each in meanings.items() if heading.meanings.get(name) != each):
+            problem = f"scorer {heading.sender.name!r} defines {differing} otherwise; give all one definition"
+        else:
+            return None
+        return Refusal(len(parcel), "other_settings", problem, heading.sender.time)
+
+    def _accept(self, parcel: Parcel, source: str) -> None:
+        heading = parcel.heading
         sent = min(heading.sender.time, self.clock())
         version = self._version_of(heading)
         version.generation.facts, version.generation.heard = heading.model, max(version.generation.heard, sent)
@@ -53,7 +61,6 @@ class Certifier(Bookkeeper):
             roster.note(counts.scorers, heading.sender, sent, len(parcel))
         if len(parcel):
             self._add(version, parcel.scored, source)
-        return None
 
     def evaluate(self) -> Report:
         self._catch_up()
@@ -64,7 +71,7 @@ class Certifier(Bookkeeper):
         return replace(super().evaluate(), silent_scorers=silent)
 
     def _open_versions(self, before: Sequence[Version]) -> list[Version]:
-        self._meanings = self.config.scored_meanings
+        self.scorer, self._meanings = LateReader(self.config), self.config.scored_meanings
         known = [each for each in self.ledger.legend.generations if each.facts]
         if not known:
             self.ledger.activate(_NO_MODEL.fingerprint, _NO_MODEL.version, self.clock())

@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Callable, Sequence
+from functools import partial
 
 from wdf_monitor.batch import Batch
 from wdf_monitor.config import Config
@@ -18,6 +19,10 @@ class Monitor(Bookkeeper):
     ) -> None:
         self.scorer = Scorer(config)
         super().__init__(config, clock, period)
+
+    def prepare(self, config: Config) -> Callable[[], None]:
+        """Load what a configuration needs, on any thread. The call that is returned switches to it."""
+        return partial(self.configure, config, Scorer(config))
 
     def configure(self, config: Config, scorer: Scorer) -> None:
         """New criteria apply to the rows already held. A new model or metric starts windows of its own."""

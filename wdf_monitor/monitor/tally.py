@@ -25,7 +25,9 @@ class SourceCounts:
     rebuilding: bool | None = None  # a certifier has yet to read what its topics held when it started
 
     def add(self, scored: ScoredBatch, rejected: Counter[Reason], last_prediction: float | None) -> None:
-        self.accepted += len(scored) - rejected.total()
+        dropped = int(((scored.kind == Kind.LOST) & (scored.rejected == 0)).sum())  # by a scorer
+        self.accepted += len(scored) - rejected.total() - dropped
+        self.dropped += dropped
         self.rejected += rejected
         self.skipped += int((scored.kind == Kind.SKIPPED).sum())
         self.last_record = last_prediction or self.last_record

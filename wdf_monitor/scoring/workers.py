@@ -2,7 +2,7 @@
 
 from collections import deque
 from collections.abc import Callable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor
 from typing import Generic, TypeVar
 
 import numpy as np
@@ -14,6 +14,7 @@ Tag = TypeVar("Tag")
 Result = TypeVar("Result")
 
 _LEAST_ROWS = 256  # of a part; a smaller one costs more to hand over than to score
+_DEPTH = 2  # batches being scored at once, so that no core waits for the slowest part of one
 
 
 class Crew:
@@ -46,16 +47,14 @@ class Conveyor(Generic[Tag, Result]):
     With one worker there is no background: a job comes straight back, to be run by the caller.
     """
 
-    def __init__(self, workers: int) -> None:
-        self._depth = 0 if workers == 1 else 2
-        self._pool = ThreadPoolExecutor(2, "conveyor")
+    def __init__(self) -> None:
+        self._pool = ThreadPoolExecutor(_DEPTH, "conveyor")
         self._jobs: deque[tuple[Tag, Callable[[], Result]]] = deque()
 
-    def put(self, tag: Tag, job: Callable[[], Result]) -> Iterator[tuple[Tag, Callable[[], Result]]]:
+    def put(self, tag: Tag, job: Callable[[], Result], workers: int) -> Iterator[tuple[Tag, Callable[[], Result]]]:
         """Yields the jobs that must make room, each as a call that gives its result or raises its error."""
-        future: Future[Result] | None = self._pool.submit(job) if self._depth else None
-        self._jobs.append((tag, future.result if future else job))
-        return self._until(self._depth)
+        self._jobs.append((tag, job if workers == 1 else self._pool.submit(job).result))
+        return self._until(0 if workers == 1 else _DEPTH)
 
     def finish(self) -> Iterator[tuple[Tag, Callable[[], Result]]]:
         return self._until(0)

@@ -7,6 +7,9 @@ from dataclasses import dataclass, field
 from typing import Any, Protocol
 
 from wdf_monitor.batch import Batch, Layout
+from wdf_monitor.formats.parcels import Parcel, Refusal
+
+Content = Batch | Parcel | Refusal
 
 
 class UnavailableError(Exception):
@@ -29,7 +32,7 @@ class Delivery:
 
     source: str
     size: int  # bytes held in memory until it is read
-    read: Callable[[Layout], Iterable[Batch]]
+    read: Callable[[Layout], Iterable[Content]]
     receipt: Future[Receipt] | None = None
     records: int = 1  # about how many it holds: the number that is charged as lost if it cannot be read
     #: How far the source has read once this is in, by keys of its choosing. The values are JSON, and None deletes one.
@@ -56,6 +59,9 @@ class Inbox(Protocol):
 
     def tell(self, source: str, *, up: bool, lag: int | None = None) -> None:
         """Say whether the source's server can be reached and, if it is known, how many records are still to be read."""
+
+    def rebuilt(self, source: str) -> None:
+        """Say that all which the source's topics held at start-up has been taken in."""
 
 
 class Source(Protocol):

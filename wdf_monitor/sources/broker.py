@@ -5,14 +5,16 @@ import random
 import threading
 from abc import ABC, abstractmethod
 from collections import deque
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import partial
 from typing import Any
 
+from wdf_monitor.batch import Layout
 from wdf_monitor.config.formats import Format
 from wdf_monitor.formats.message import Message
 from wdf_monitor.formats.messages import read_messages
-from wdf_monitor.sources.base import Delivery, Inbox
+from wdf_monitor.formats.parcels import read_parcels
+from wdf_monitor.sources.base import Content, Delivery, Inbox
 
 log = logging.getLogger(__name__)
 
@@ -71,8 +73,12 @@ class BrokerReader(ABC):
         size = sum(len(message.body) for message in messages)
         if messages:
             self._count = max(1, min(_BATCH_BYTES * len(messages) // (size + 1), BATCH_MESSAGES))
-        read = partial(read_messages, messages, self._settings) if messages else lambda layout: ()
-        self._held.append(Delivery(self.name, size, read, None, len(messages), positions, on_saved))
+        read: Callable[[Layout], Iterable[Content]] = partial(read_messages, messages, self._settings)
+        if self._settings.format == "scored":
+            read = partial(read_parcels, messages)
+        self._held.append(
+            Delivery(self.name, size, read if messages else _nothing, None, len(messages), positions, on_saved)
+        )
 
     def _hand_on(self) -> bool:
         """Whether the inbox had room for all that was held."""
@@ -99,3 +105,7 @@ class BrokerReader(ABC):
 
     def _about(self, **details: object) -> dict[str, object]:
         return {"source": self.name, **details}
+
+
+def _nothing(_: Layout) -> Iterable[Content]:
+    return ()

@@ -1,4 +1,4 @@
-"""Records, and the events of KServe's logger, posted over HTTP."""
+"""Records, the events of KServe's logger, and a scorer's rows, posted over HTTP."""
 
 import asyncio
 import hmac
@@ -19,9 +19,12 @@ from wdf_monitor.errors import InputError
 from wdf_monitor.formats import TooLargeError, decode
 from wdf_monitor.formats.message import Message
 from wdf_monitor.formats.messages import count_event_rows, read_event
+from wdf_monitor.formats.parcels import read_parcels
 from wdf_monitor.serving import Listener
 from wdf_monitor.sources.base import Delivery, Inbox, Receipt, UnavailableError
 
+SCORED_ROUTE = "/v1/scored"
+REFUSED = 422  # scored rows that have been counted as lost, and must not be sent again
 _MAX_BYTES_IN_FLIGHT = 4 * MAX_REQUEST_BYTES  # over all the bodies that are being received
 _BODY_SECONDS = 60
 _QUEUE_SECONDS = 10.0  # after which a post that is still unread is handed back, before its sender gives up on it
@@ -35,18 +38,18 @@ class _RefusalError(Exception):
 
 
 class HttpReceiver:
-    def __init__(self, name: str, config: HttpSource, count_refusal: Callable[[int], None]) -> None:
-        self.name = name
+    def __init__(self, name: str, config: HttpSource, count_refusal: Callable[[int], None], role: str) -> None:
+        self.name, self._role = name, role
         self.listener = Listener(config.listen, f"source {name}")
         self._config, self._token = config, config.token
         self._count_refusal = count_refusal
         self._in_flight = 0
 
     def run(self, inbox: Inbox, stop: threading.Event) -> None:
-        async def records(request: Request) -> Response:
+        async def records(request: Request, *, is_scored: bool = False) -> Response:
             try:
                 self._authorise(request)
-                return JSONResponse(asdict(await self._deliver(request, inbox)))
+                return JSONResponse(asdict(await self._deliver(request, inbox, is_scored=is_scored)))
             except _RefusalError as refusal:
                 return self._refuse(refusal)
 
@@ -58,7 +61,11 @@ class HttpReceiver:
             await self._queue_event(request, inbox)
             return Response()
 
-        routes = [Route("/v1/records", records, methods=["POST"]), Route("/", event, methods=["POST"])]
+        routes = [Route("/v1/records", records, methods=["POST"])]
+        if self._role == "certifier":
+            routes.append(Route(SCORED_ROUTE, partial(records, is_scored=True), methods=["POST"]))
+        else:
+            routes.append(Route("/", event, methods=["POST"]))
         self.listener.serve(Starlette(routes=routes), stop)
 
     def _refuse(self, refusal: _RefusalError) -> Response:
@@ -85,12 +92,17 @@ class HttpReceiver:
         if scheme.lower() != "bearer" or not hmac.compare_digest(given.strip().encode("latin-1"), expected):
             raise _RefusalError(401, "send the source's token in the header Authorization: Bearer")
 
-    async def _deliver(self, request: Request, inbox: Inbox) -> Receipt:
+    async def _deliver(self, request: Request, inbox: Inbox, *, is_scored: bool) -> Receipt:
         body, content_type = await self._body(request), request.headers.get("content-type")
         receipt: Future[Receipt] = Future()
         receipt.set_running_or_notify_cancel()  # a client that goes away does not cancel it
-        records = max(body.count(b"}\n"), body.count(b"},"), 1)
-        delivery = Delivery(self.name, len(body), partial(decode, body, content_type=content_type), receipt, records)
+        if is_scored:
+            delivery = Delivery(self.name, len(body), partial(read_parcels, [Message(body)]), receipt)
+        else:
+            records = max(body.count(b"}\n"), body.count(b"},"), 1)
+            delivery = Delivery(
+                self.name, len(body), partial(decode, body, content_type=content_type), receipt, records
+            )
         try:
             if inbox.put(delivery):
                 answer = asyncio.wrap_future(receipt)
@@ -98,7 +110,8 @@ class HttpReceiver:
                 if answer.done() or not inbox.withdraw(delivery):
                     return await answer
         except InputError as error:
-            raise _RefusalError(413 if isinstance(error, TooLargeError) else 400, str(error)) from None
+            status = 413 if isinstance(error, TooLargeError) else 400
+            raise _RefusalError(REFUSED if is_scored else status, str(error)) from None
         except UnavailableError as error:
             raise _RefusalError(503, str(error)) from None
         raise _RefusalError(429, "the queue is full; send the same request again")

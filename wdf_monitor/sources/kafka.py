@@ -30,7 +30,7 @@ class Cursor(NamedTuple):
     end: int  # as last seen, to know what a deleted topic took with it
 
 
-class _MovedError(Exception):
+class MovedError(Exception):
     """The consumer is not where the cursors are, so a new one must take its place."""
 
 
@@ -50,12 +50,15 @@ class KafkaReader(BrokerReader):
         self._existing: dict[Partition, str] = {}
         self._assigned: set[Partition] | None = None  # None until the group has answered
         self._balanced_for: set[Partition] | None = None
+        self._is_surveyed = False  # the last look at the broker found the end of every partition
 
     def _restore(self, saved: Mapping[str, Any]) -> None:
         # Under the same name, a new process takes a killed one's place without waiting for its session to end.
         member = saved.get(_MEMBER) or f"wdf-monitor-{uuid.uuid4()}"
         self._client.setdefault("group.instance.id", member)
-        positions: dict[str, Any] = {_MEMBER: member}
+        self._restore_cursors(saved, {_MEMBER: member})
+
+    def _restore_cursors(self, saved: Mapping[str, Any], positions: dict[str, Any]) -> None:
         for key in saved.keys() - {_MEMBER}:
             topic, _, number = key.rpartition("/")
             if topic in self._topics:
@@ -74,7 +77,7 @@ class KafkaReader(BrokerReader):
                 self._read()
                 self._commit()
                 self._leave()
-        except _MovedError:
+        except MovedError:
             pass
         except KafkaException as error:
             raise BrokerError(explain(error.args[0])) from None
@@ -114,19 +117,24 @@ class KafkaReader(BrokerReader):
         self._look_at_topics()
         assigned = [partition for partition in map(partition_of, entries) if partition in self._existing]
         starts, ends = self._cluster.starts(assigned), self._cluster.ends(assigned)
-        new = [TopicPartition(*partition) for partition in assigned if partition not in self._cursors]
-        for entry in consumer.committed(new, REQUEST_SECONDS) if new else ():
-            if entry.error:
-                raise KafkaException(entry.error)
-            partition = partition_of(entry)
-            offset = entry.offset if entry.offset >= 0 else (ends if self._from_end else starts)[partition]
-            self._cursors[partition] = Cursor(self._existing[partition], offset, ends[partition])
+        new = [partition for partition in assigned if partition not in self._cursors]
+        offsets = (ends if self._from_end else starts) | self._committed(new)
+        self._cursors |= {each: Cursor(self._existing[each], offsets[each], ends[each]) for each in new}
         for partition in assigned:
             if not starts[partition] <= self._cursors[partition].offset <= ends[partition]:
                 self._start_over(partition, starts[partition])
         self._deliver([], {partition: self._cursors[partition] for partition in assigned})
         consumer.assign([partition.at(self._cursors[partition].offset) for partition in assigned])
         self._assigned = set(assigned)
+
+    def _committed(self, partitions: list[Partition]) -> dict[Partition, int]:
+        """The group's offsets, for those that have one."""
+        asked = [TopicPartition(*partition) for partition in partitions]
+        entries = self._consumer.committed(asked, REQUEST_SECONDS) if asked else []
+        for entry in entries:
+            if entry.error:
+                raise KafkaException(entry.error)
+        return {partition_of(entry): entry.offset for entry in entries if entry.offset >= 0}
 
     def _start_over(self, partition: Partition, start: int) -> None:
         """Go to the oldest message that is left, when the cursor's own has expired or the log was cut back."""
@@ -147,19 +155,16 @@ class KafkaReader(BrokerReader):
             self._drop(self._cursors[partition].end - self._cursors[partition].offset, str(partition))
         if remade:
             self._deliver([], remade)
-            raise _MovedError
+            raise MovedError
 
     def _survey(self) -> None:
+        self._is_surveyed = False
         self._look_at_topics()
         if self._assigned is None:
             if not self._existing:
                 self._tell_up(0)
             return
-        if self._existing.keys() - self._assigned and self._balanced_for != self._existing.keys():
-            # A member that returns under its name is given its old partitions, whatever has been added since.
-            self._balanced_for = set(self._existing)
-            self._leave()
-            raise _MovedError
+        self._look_for_new_partitions()
         try:
             ends = self._cluster.ends(self._assigned & self._existing.keys())
         except KafkaException as error:  # one partition without a leader is no reason to stop reading the others
@@ -174,7 +179,15 @@ class KafkaReader(BrokerReader):
                 self._deliver([], {partition: cursor})
             self._cursors[partition] = cursor._replace(end=end)
             lag += max(0, end - cursor.offset)
+        self._is_surveyed = True
         self._tell_up(lag)
+
+    def _look_for_new_partitions(self) -> None:
+        """A member that returns under its name is given its old partitions, whatever has been added since."""
+        if self._existing.keys() - (self._assigned or set()) and self._balanced_for != self._existing.keys():
+            self._balanced_for = set(self._existing)
+            self._leave()
+            raise MovedError
 
     def _take(self, received: list[Any]) -> None:
         messages, offsets, failures = [], dict[tuple[str, int], int](), []
@@ -197,7 +210,7 @@ class KafkaReader(BrokerReader):
         if error.code() == KafkaError._AUTO_OFFSET_RESET:
             self._look_at_topics()
             self._start_over(partition, self._cluster.starts([partition])[partition])
-            raise _MovedError
+            raise MovedError
         if error.code() == KafkaError._BAD_COMPRESSION:  # the client steps over the batch, and does not say its size
             self._drop(1, str(partition))
         elif error.code() not in _NO_TOPIC:
@@ -209,7 +222,7 @@ class KafkaReader(BrokerReader):
             positions = {str(partition): list(cursor) for partition, cursor in cursors.items()}
             self._hold(messages, positions, partial(self._saved.append, cursors))
 
-    def _commit(self) -> None:
+    def _commit(self, *, wait: bool = False) -> None:
         """A commit that fails is made good by the next, or when the partition is assigned again."""
         while self._saved:
             self._uncommitted |= self._saved.popleft()
@@ -223,7 +236,7 @@ class KafkaReader(BrokerReader):
         self._uncommitted.clear()
         if offsets:
             with suppress(KafkaException):
-                self._consumer.commit(offsets=offsets, asynchronous=True)
+                self._consumer.commit(offsets=offsets, asynchronous=not wait)  # type: ignore[call-overload]
 
 
 def _message(item: Any) -> Message:

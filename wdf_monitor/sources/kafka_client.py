@@ -5,29 +5,30 @@ The library quotes option values in its messages and its log, so only error code
 
 import logging
 import re
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import Any, NamedTuple
 
-from confluent_kafka import Consumer, KafkaError, KafkaException, TopicCollection, TopicPartition
+from confluent_kafka import Consumer, KafkaError, KafkaException, Producer, TopicCollection, TopicPartition
 from confluent_kafka.admin import AdminClient, OffsetSpec  # type: ignore[attr-defined]
 
-from wdf_monitor.config.sources import KafkaSource
+from wdf_monitor.config.sources import KafkaClient, KafkaPublish, KafkaSource
 from wdf_monitor.errors import InputError
 from wdf_monitor.sources.broker import REQUEST_SECONDS
 
-_DEFAULTS = {
-    "client.id": "wdf-monitor",
+_CONSUMER_DEFAULTS = {
     "session.timeout.ms": 10_000,
     "heartbeat.interval.ms": 2000,
     "topic.metadata.refresh.interval.ms": 10_000,
     "queued.max.messages.kbytes": 16 << 10,
     "fetch.queue.backoff.ms": 100,
 }
-_FIXED = {
+_CONSUMER_FIXED = {
     "enable.auto.commit": False,
     "enable.auto.offset.store": False,
     "auto.offset.reset": "error",  # a silent jump would hide a loss
     "isolation.level": "read_committed",
+}
+_FIXED = {
     "allow.auto.create.topics": False,
     "enable.metrics.push": False,
     "log_level": 0,
@@ -56,24 +57,29 @@ def explain(error: KafkaError) -> str:
 
 
 def client_settings(name: str, config: KafkaSource) -> dict[str, Any]:
+    fixed = _CONSUMER_FIXED | {"group.id": config.group}
+    return _settings(f"source {name}", config, _CONSUMER_DEFAULTS, fixed, lambda each: Consumer(each).close())
+
+
+def producer_settings(config: KafkaPublish) -> dict[str, Any]:
+    return _settings("publish", config, {"compression.type": "lz4"}, {"enable.idempotence": True}, Producer)
+
+
+def _settings(
+    place: str, config: KafkaClient, defaults: dict[str, Any], fixed: dict[str, Any], trial: Callable[[Any], object]
+) -> dict[str, Any]:
     """Raises InputError if the client refuses the options, which is tried on one that knows no broker."""
     options = {key: value.get_secret_value() for key, value in config.options.items()}
-    settings = _DEFAULTS | options | _FIXED | {"group.id": config.group}
-    if (refusal := _refusal(settings)) is not None:
-        named = [key for key in options if re.search(rf"(?<![\w.]){re.escape(key)}(?![\w.])", refusal)]
-        raise InputError(
-            f"source {name}: the Kafka client refuses the options {', '.join(named or options)}; check their names "
-            "and values against librdkafka's, that none which they need is missing, and that their files can be read"
-        )
-    return settings | {"bootstrap.servers": config.brokers}
-
-
-def _refusal(settings: dict[str, Any]) -> str | None:
+    settings = {"client.id": "wdf-monitor"} | defaults | options | fixed | _FIXED
     try:
-        Consumer(settings).close()
+        trial(settings)
     except (KafkaException, TypeError, ValueError, AttributeError) as error:
-        return str(error)
-    return None
+        named = [key for key in options if re.search(rf"(?<![\w.]){re.escape(key)}(?![\w.])", str(error))]
+        raise InputError(
+            f"{place}: the Kafka client refuses the options {', '.join(named or options)}; check their names "
+            "and values against librdkafka's, that none which they need is missing, and that their files can be read"
+        ) from None
+    return settings | {"bootstrap.servers": config.brokers}
 
 
 class Cluster:

@@ -10,7 +10,7 @@ from wdf_monitor.sources.files import FileFollower
 _CLIENTS = {"kafka": "confluent_kafka", "redis": "redis"}
 
 
-def open_stream(name: str, config: FileSource | KafkaSource | RedisSource) -> Source:
+def open_stream(name: str, config: FileSource | KafkaSource | RedisSource, role: str = "all") -> Source:
     """Raises InputError for settings that cannot work. Nothing is connected to until the source is run."""
     if isinstance(config, FileSource):
         return FileFollower(name, config.path)
@@ -18,8 +18,10 @@ def open_stream(name: str, config: FileSource | KafkaSource | RedisSource) -> So
         raise InputError(f"source {name}: its client is not installed; run pip install '.[{config.type}]'")
     if isinstance(config, KafkaSource):
         from wdf_monitor.sources.kafka import KafkaReader
+        from wdf_monitor.sources.kafka_replay import KafkaReplayer
+        from wdf_monitor.sources.kafka_shared import KafkaSharer
 
-        return KafkaReader(name, config)
+        return {"scorer": KafkaSharer, "certifier": KafkaReplayer}.get(role, KafkaReader)(name, config)
     from wdf_monitor.sources.redis import RedisReader
 
     return RedisReader(name, config)

@@ -32,6 +32,8 @@ PRAGMA application_id = {_APPLICATION_ID};
 PRAGMA user_version = {FORMAT_VERSION};
 COMMIT;
 """
+# A file has this table only once it has had a baseline.
+_BASELINES = "CREATE TABLE IF NOT EXISTS baselines (key TEXT PRIMARY KEY, data BLOB NOT NULL, checksum BLOB NOT NULL)"
 
 Positions = Mapping[tuple[str, str], Any]  # by source and key; None deletes
 
@@ -93,7 +95,8 @@ class Store:
         changes: dict[str, Iterable[Change]] = {name: table.take_changes() for name, table in ledger.tables.items()}
         legend = msgspec.json.encode(ledger.full_legend())
         fold = ledger.reshaped or self._bytes > 2 * sum(table.nbytes for table in ledger.tables.values()) + _SLACK_BYTES
-        if not (fold or any(changes.values()) or positions or history or legend != self._legend):
+        is_described_anew = legend != self._legend or ledger.baselines_changed
+        if not (fold or any(changes.values()) or positions or history or is_described_anew):
             return
         with self._writer as db:
             db.execute("BEGIN IMMEDIATE")
@@ -111,7 +114,12 @@ class Store:
             if history:
                 db.executemany("INSERT INTO history (entry) VALUES (?)", ([json.dumps(entry)] for entry in history))
                 db.execute("DELETE FROM history WHERE id <= (SELECT max(id) FROM history) - ?", (MAX_HISTORY,))
-        ledger.reshaped, self._legend = False, legend
+            if ledger.baselines_changed:
+                db.execute(_BASELINES)
+                db.execute("DELETE FROM baselines")
+                rows = ((key, data, xxh3_64_digest(data)) for key, data in ledger.baselines.items())
+                db.executemany("INSERT INTO baselines VALUES (?, ?, ?)", rows)
+        ledger.reshaped, ledger.baselines_changed, self._legend = False, False, legend
 
     def close(self) -> None:
         if self._writer:
@@ -168,6 +176,9 @@ class Store:
             raise ValueError
         for source, key, value in db.execute("SELECT source, key, value FROM positions"):
             saved.positions.setdefault(source, {})[key] = json.loads(value)
+        if db.execute("SELECT 1 FROM sqlite_master WHERE name = 'baselines'").fetchone():
+            rows = db.execute("SELECT key, data, checksum FROM baselines")
+            ledger.baselines = {key: _checked(data, checksum) for key, data, checksum in rows}
         saved.history = [json.loads(entry) for [entry] in db.execute("SELECT entry FROM history ORDER BY id")]
 
 

@@ -1,0 +1,63 @@
+"""The worker of a scorer: it sends heartbeats, and makes rows safe by handing them over."""
+
+from collections.abc import Callable
+
+from starlette.applications import Starlette
+
+from wdf_monitor.daemon.routes import scoring_routes
+from wdf_monitor.daemon.worker import AbandonedError, Worker
+from wdf_monitor.export.reading import ScorerReading, Vitals
+from wdf_monitor.publishing import Forwarder
+from wdf_monitor.state import Ledger
+from wdf_monitor.state.store import Positions, Saved
+
+_GATHER_SECONDS = 0.1
+
+
+class ForwardingWorker(Worker):
+    def __init__(self, forwarder: Forwarder, has_failures: Callable[[], bool]) -> None:
+        super().__init__(forwarder, has_failures)
+        self._forwarder = forwarder
+        self._ledger = Ledger()  # a scorer stores only its sources' positions, and leaves the rest as it was
+        self._is_awaited = False  # a sender waited for the last commit, and may send again at once
+
+    def routes(self, vitals: Callable[[], Vitals]) -> Starlette:
+        return scoring_routes(lambda: self.read(vitals()))
+
+    def read(self, vitals: Vitals) -> ScorerReading:
+        own = self._forwarder
+        return ScorerReading(
+            **vars(vitals),
+            name=own.config.name,
+            model=own.facts,
+            published=own.outbox.published,
+            can_publish=not own.outbox.problem,
+        )
+
+    def _begin(self, saved: Saved | None) -> None:
+        if saved:
+            self._ledger, self.inbox.positions = saved.ledger, saved.positions
+        self.request_report()
+
+    def _report(self) -> None:
+        if not self._has_failures():  # a scorer that has lost a source must not pass for a whole one
+            self._forwarder.beat()
+
+    def _turn(self) -> None:
+        self._is_awaited = False
+        super()._turn()
+        if self.inbox.is_empty and not self._is_awaited:
+            # Each message carries a heading and costs the certifier a turn, so a trickle is gathered first.
+            self._stopping.wait(_GATHER_SECONDS)
+
+    def _commit(self, positions: Positions) -> None:
+        self._is_awaited = any(outcome.delivery.receipt for outcome in self._unsaved)
+        if not self._forwarder.outbox.flush(self._stopping):
+            raise AbandonedError
+        if self._store:
+            self._store.save(self._ledger, positions, [])
+
+    def _end(self) -> None:
+        if not self._has_failures():
+            self._forwarder.beat(is_leaving=True)
+            self._commit({})

@@ -1,0 +1,71 @@
+"""Scored rows that wait to be handed over. A source is acknowledged only once they have been."""
+
+import logging
+import random
+import threading
+from collections import deque
+from importlib.util import find_spec
+
+from wdf_monitor.config import Config
+from wdf_monitor.config.sources import HttpPublish
+from wdf_monitor.errors import InputError
+from wdf_monitor.publishing.base import Publisher, PublishError, RefusedError
+from wdf_monitor.publishing.http import HttpPublisher
+
+log = logging.getLogger(__name__)
+
+_FIRST_BACKOFF_SECONDS, _LAST_BACKOFF_SECONDS = 0.2, 5.0
+
+
+class Outbox:
+    def __init__(self, config: Config) -> None:
+        self.published = 0  # rows
+        self.problem: str | None = None  # with the last message
+        self._publisher = _open(config)
+        self._messages: deque[bytes] = deque()
+        self._rows: deque[int] = deque()  # in each of them
+
+    def put(self, message: bytes, rows: int) -> None:
+        self._messages.append(message)
+        self._rows.append(rows)
+
+    def flush(self, stopping: threading.Event) -> bool:
+        """Try until all is handed over. False if told to stop first."""
+        backoff = _FIRST_BACKOFF_SECONDS
+        while self._messages:
+            if not self._try():
+                if stopping.wait(backoff * random.uniform(0.5, 1)):
+                    return False
+                backoff = min(2 * backoff, _LAST_BACKOFF_SECONDS)
+        return True
+
+    def _try(self) -> bool:
+        """Whether there is no reason to wait before the next try."""
+        failure = None
+        try:
+            self._publisher.send(self._messages)
+        except PublishError as error:
+            failure = error
+        while len(self._rows) > len(self._messages):
+            self.published += self._rows.popleft()
+        if isinstance(failure, RefusedError):
+            self._messages.popleft()
+            self._rows.popleft()
+        problem = None if failure is None else str(failure)
+        if problem and problem != self.problem:
+            log.warning("scored rows cannot be handed over", extra={"problem": problem})
+        elif self.problem and not problem:
+            log.info("scored rows can be handed over again")
+        self.problem = problem
+        return failure is None or isinstance(failure, RefusedError)
+
+
+def _open(config: Config) -> Publisher:
+    assert config.publish
+    if isinstance(config.publish, HttpPublish):
+        return HttpPublisher(config.publish)
+    if find_spec("confluent_kafka") is None:
+        raise InputError(f"{config.path}: publish: Kafka's client is not installed; run pip install '.[kafka]'")
+    from wdf_monitor.publishing.kafka import KafkaPublisher
+
+    return KafkaPublisher(config.publish, config.name)
