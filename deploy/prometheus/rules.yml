@@ -170,12 +170,13 @@ groups:
           description: "The state of {{ $labels.model }} is damaged or from a newer release. Nothing is read or certified."
           runbook_url: docs/alerts.md#wdfstateunusable
 
-      # One idle replica among busy ones is no news.
+      # One idle replica among busy ones is no news. Scorers export no threshold, and are left to their certifier.
       - alert: WdfNoData
         expr: |
           min by (namespace, model) (
             timestamp(wdf_start_timestamp_seconds{model=~".+"})
               - (wdf_last_record_timestamp_seconds{model=~".+"} or wdf_start_timestamp_seconds{model=~".+"})
+            and wdf_no_data_after_seconds{model=~".+"}
           )
           > max by (namespace, model) (wdf_no_data_after_seconds{model=~".+"})
         for: 5m
@@ -193,6 +194,27 @@ groups:
           summary: The monitor cannot reach a broker.
           description: "Source {{ $labels.source }} of {{ $labels.model }} keeps failing to connect."
           runbook_url: docs/alerts.md#wdfsourcedown
+
+      # A consumer group hands a dead member's rows to the others. During a rebuild, every heartbeat is an old one.
+      - alert: WdfScorerSilent
+        expr: |
+          count by (namespace, model) (wdf_scorer_silent{model=~".+", replaceable="false"} == 1)
+          unless on (namespace, model) wdf_source_rebuilding{model=~".+"} == 1
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: A scorer has fallen silent, so the certificate may lack its rows.
+          description: "{{ $value }} of the scorers of {{ $labels.model }} stopped sending without saying so."
+          runbook_url: docs/alerts.md#wdfscorersilent
+
+      - alert: WdfPublishFailing
+        expr: count by (namespace, model) (wdf_publish_up{model=~".+"} == 0)
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: A scorer cannot hand over its rows.
+          description: "{{ $value }} of the scorers of {{ $labels.model }} cannot reach the broker or the certifier, or are refused."
+          runbook_url: docs/alerts.md#wdfpublishfailing
 
       - record: wdf:records_lost:increase15m
         expr: |

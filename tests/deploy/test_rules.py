@@ -71,6 +71,10 @@ def mismatch(start, end, **labels):
     return figure("wdf_certificate_doubt", between(start, end), doubt="model_mismatch", **labels)
 
 
+def silent(replaceable):
+    return series("wdf_scorer_silent", between(10, 40), scorer="s", replaceable=replaceable)
+
+
 #: A monitor with nothing wrong. Each case replaces some of its series.
 WELL = (
     statuses("certified")
@@ -179,7 +183,28 @@ CASES = {
     "a slow restore": (series("wdf_state_restored", between(3, MINUTES)), {}),
     "rows stop": (clock("wdf_last_record_timestamp_seconds", 10), {"WdfNoData": (46, MINUTES)}),
     "rows never start": (series("wdf_last_record_timestamp_seconds", None), {"WdfNoData": (36, MINUTES)}),
-    "one idle replica": (series("wdf_start_timestamp_seconds", 0, instance="pod-2"), {}),
+    "one idle replica": (
+        series("wdf_start_timestamp_seconds", 0, instance="pod-2")
+        | series("wdf_no_data_after_seconds", 1800, instance="pod-2"),
+        {},
+    ),
+    "rows stop, and a scorer keeps restarting": (
+        clock("wdf_last_record_timestamp_seconds", 10) | clock("wdf_start_timestamp_seconds", instance="scorer"),
+        {"WdfNoData": (46, MINUTES)},
+    ),
+    "a sidecar scorer is silent": (silent("false"), {"WdfScorerSilent": (20, 40)}),
+    "a member of a consumer group is silent": (silent("true"), {}),
+    "old heartbeats in a rebuild": (silent("false") | series("wdf_source_rebuilding", between(0, 40), source="s"), {}),
+    "a scorer is cut off": (series("wdf_publish_up", between(10, 40, 0, 1)), {"WdfPublishFailing": (20, 40)}),
+    "a fleet's rollout pages no one": (
+        rollout(("insufficient_data", 2), ("inconclusive", 30), "certified")
+        | statuses(("certified", 50), ("inconclusive", 10), None),
+        {FILLING: (45, 62)},
+    ),
+    "one of two versions is violated": (
+        statuses((None, 10), ("violated", 30), None, model_version="v2"),
+        {VIOLATED: (15, 45), FAILING: (25, 45)},
+    ),
     "a broker is down": (series("wdf_source_up", between(10, 40, 0, 1), source="s"), {"WdfSourceDown": (20, 40)}),
     "rejections": (counter("wdf_records_rejected_total", 50), {"WdfRecordsLost": (16, MINUTES)}),
     "drops": (counter("wdf_records_dropped_total", 50), {"WdfRecordsLost": (16, MINUTES)}),
