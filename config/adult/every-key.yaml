@@ -38,6 +38,15 @@ shift: {radius: 0.01, order: 2, norm: 2}
 calibration: {method: finite_sample, confidence: 0.95}
 window: {max_rows: 100000, max_age: 7d, min_rows: 30, max_loss: 0.01}
 alerts: {margin_band_mass: 0.05}
+causal:
+  attribute: sex
+  parents:
+    hours_per_week: {sex: {Female: 0, Male: 6}, age: 0.04}
+    capital_gain: [sex, age]
+  delta: 0.05
+  ground_metric: false
+  loss: logistic
+  max_unfairness: 0.05
 evaluate_every: 30s
 server: {listen: "127.0.0.1:9780"}
 sources:

@@ -150,6 +150,38 @@ def drift() -> list[Any]:
     return [panel.span(8) for panel in panels]
 
 
+def causal() -> list[Any]:
+    empty = "No causal section, or too few rows"
+    panels = [
+        graph(
+            "Twins decided otherwise",
+            "Counterfactual unfairness is the share of rows that would be decided otherwise in another group. The "
+            "unfair area adds those near the boundary; where it is proven, it is an upper bound. In the worst replica.",
+            SHARE,
+            Line("counterfactual unfairness", f"max({of_model('wdf_counterfactual_unfairness')})", "blue"),
+            Line("unfair area, {{guarantee}}", f"max by (guarantee) ({of_model('wdf_unfair_area')})", "orange"),
+            Line("threshold", f"min({of_model('wdf_counterfactual_unfairness_threshold')})", "red", dashed=True),
+            empty=empty,
+        ),
+        graph(
+            "Worst-case loss",
+            "The mean loss if each row became its worst twin and the causes shifted by δ, in the worst replica.",
+            "none",
+            Line("{{loss}}", f"max by (loss) ({of_model('wdf_causal_worst_case_loss')})", "purple"),
+            empty="Needs a causal section, a linear model and labels",
+        ),
+        graph(
+            "Rows behind the causal figures",
+            "Summed over replicas. A row whose twins were not measured is in no figure.",
+            "short",
+            Line("measured", f"sum({of_model('wdf_causal_rows')})", "green"),
+            Line("left out: {{reason}}", f"sum by (reason) ({of_model('wdf_causal_unmeasured_rows')})"),
+            empty="No causal section",
+        ),
+    ]
+    return [panel.span(8) for panel in panels]
+
+
 def pipeline() -> list[Any]:
     parts = ("wdf_healthy", "wdf_state_restored", "wdf_config_last_reload_successful")
     failed, unrestored, unreloaded = (f"({of_model(part)} == 0)" for part in parts)
@@ -235,5 +267,6 @@ ROWS = {
     "Certificate: $certificate": certificate,
     "Cells": cells,
     "Drift": drift,
+    "Causal fairness": causal,
     "Pipeline health": pipeline,
 }

@@ -96,6 +96,35 @@ groups:
           description: "{{ $labels.certificate }} of {{ $labels.model }}: {{ $value | humanizePercentage }} of the rows lie in the margin band."
           runbook_url: docs/alerts.md#wdfmarginbandmasshigh
 
+      # Likewise, it takes 10 rows with such a twin.
+      - alert: WdfCounterfactualUnfairness
+        expr: |
+          max by (namespace, model, attribute) (
+            wdf_counterfactual_unfairness{model=~".+"} > wdf_counterfactual_unfairness_threshold{model=~".+"}
+            and wdf_counterfactual_unfairness{model=~".+"} * wdf_causal_rows{model=~".+"} >= 10
+          )
+        for: 15m
+        keep_firing_for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: People would be decided otherwise in another group.
+          description: "{{ $labels.model }}: {{ $value | humanizePercentage }} of the rows have a twin by {{ $labels.attribute }} who is decided otherwise."
+          runbook_url: docs/alerts.md#wdfcounterfactualunfairness
+
+      - alert: WdfTwinsUnmeasured
+        expr: |
+          max by (namespace, model, attribute) (
+            (sum without (reason) (wdf_causal_unmeasured_rows{model=~".+"}) >= 10)
+              / (sum without (reason) (wdf_causal_unmeasured_rows{model=~".+"}) + wdf_causal_rows{model=~".+"})
+            > on (job, instance, model) group_left () min by (job, instance, model) (wdf_max_loss_ratio{model=~".+"})
+          )
+        for: 15m
+        labels: {severity: info}
+        annotations:
+          summary: The causal figures leave rows out.
+          description: "{{ $labels.model }}: the twins of {{ $value | humanizePercentage }} of the rows were not measured."
+          runbook_url: docs/alerts.md#wdftwinsunmeasured
+
       # A baseline that was never certified has a radius of 0, and nothing to spend.
       - alert: WdfDriftBeyondRadius
         expr: |

@@ -4,6 +4,7 @@ import numpy as np
 
 from tests.graphs import linear_model
 from tests.support import write_config, write_log
+from wdf_monitor.model import Features
 
 NAMES = ["x0", "x1", "x2"]
 GROUPS = ["a", "b", "c"]
@@ -29,12 +30,15 @@ def draw(count, seed=0):
     return random.normal(size=(count, 3)), random.integers(3, size=count)
 
 
-def records(noise, group, labelled=True):
+def features(noise, group):
+    return Features(generate(noise, group))
+
+
+def records(noise, group):
     numbers = generate(noise, group)
     label = numbers @ WEIGHTS + np.random.default_rng(1).logistic(size=len(group)) > 0
     return [
-        {"id": f"r{n}", **dict(zip(NAMES, row, strict=True)), "group": GROUPS[group[n]]}
-        | ({"label": int(label[n])} if labelled else {})
+        {"id": f"r{n}", **dict(zip(NAMES, row, strict=True)), "group": GROUPS[group[n]], "label": int(label[n])}
         for n, row in enumerate(numbers.tolist())
     ]
 

@@ -113,6 +113,7 @@ def _monitor_config(folder):
         name=MODEL,
         features={"names": ["x", "member"], "scale": 1, "frozen": ["member"]},
         window={"max_rows": WINDOW},
+        causal={"attribute": "group", "parents": {"x": {"group": {"a": 0, "b": 0}}}},
         evaluate_every="1s",
         sources=[{"type": "http", "listen": "127.0.0.1:0"}, {"type": "file", "path": "followed.jsonl"}],
     )

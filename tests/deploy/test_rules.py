@@ -75,6 +75,17 @@ def silent(replaceable):
     return series("wdf_scorer_silent", between(10, 40), scorer="s", replaceable=replaceable)
 
 
+def twins(unfairness=0.04, rows=5000, no_group=40, unscorable=0):
+    own = {"attribute": "a", "model_version": "v1"}
+    return (
+        series("wdf_counterfactual_unfairness", unfairness, **own)
+        | series("wdf_counterfactual_unfairness_threshold", 0.05, **own)
+        | series("wdf_causal_rows", rows, **own)
+        | series("wdf_causal_unmeasured_rows", no_group, reason="no_group", **own)
+        | series("wdf_causal_unmeasured_rows", unscorable, reason="unscorable_twin", **own)
+    )
+
+
 #: A monitor with nothing wrong. Each case replaces some of its series.
 WELL = (
     statuses("certified")
@@ -172,6 +183,12 @@ CASES = {
         {"WdfMarginBandMassHigh": (25, 55)},
     ),
     "a band of few rows": (figure("wdf_margin_band_mass", 0.1) | figure("wdf_certificate_rows", 60), {}),
+    "twins are decided alike": (twins(), {}),
+    "twins are decided otherwise": (twins(between(10, 50, 0.06, 0.04)), {"WdfCounterfactualUnfairness": (25, 55)}),
+    "twins differ for a moment": (twins(between(10, 24, 0.06, 0.04)), {}),
+    "twins of few rows": (twins(0.1, rows=60, no_group=3), {}),
+    "twins go unmeasured": (twins(unscorable=between(10, 50, 40)), {"WdfTwinsUnmeasured": (25, 50)}),
+    "no twin is measured": (twins(None, rows=0), {"WdfTwinsUnmeasured": (15, MINUTES)}),
     "scrapes fail": (GONE | series("up", between(0, 10), model=None), {"WdfMonitorDown": (15, MINUTES)}),
     "the target has gone": (GONE | series("up", between(0, 10, 1, None), model=None), {"WdfMonitorDown": (15, 70)}),
     "it never came up": (series("up", 0, job="ns/wdf-monitor", model=None), {"WdfMonitorDown": (5, MINUTES)}),

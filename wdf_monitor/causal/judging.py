@@ -1,12 +1,13 @@
 """Scores each row's twins as the row arrives, since its features are not kept."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
 
 import numpy as np
 
 from wdf_monitor.arrays import Array, Indices
 from wdf_monitor.batch import Categories
+from wdf_monitor.causal.measures import has_other_twin, in_unfair_area
 from wdf_monitor.causal.score import read_score
 from wdf_monitor.causal.twins import Twins
 from wdf_monitor.config import Config
@@ -43,6 +44,17 @@ class Judge:
         self.gauge, self._measure = gauge, crew(gauge)
         self.score = read_score(model, metric, sample) if gauge.engine == "linear" else None
 
+    def describe(self) -> Iterator[str]:
+        """A heading, and the lines under it, for `check`."""
+        structure, gauge = self.twins.structure, self.gauge
+        yield f"twins by {self._attribute}, in the groups {', '.join(structure.groups)}:"
+        yield from structure.equations()
+        if self.twins.input:
+            yield f"The model takes the attribute as its input {self.twins.input}, which a twin has changed too."
+        yield f"For the unfair area: {gauge.explanation[-1]}"
+        if not self.score:
+            yield "There is no worst-case loss, which needs a linear model of two classes with a score."
+
     def judge(
         self, size: int, rows: Indices, features: Features, measured: Measured, groups: Mapping[str, Categories]
     ) -> TwinColumns:
@@ -62,19 +74,22 @@ class Judge:
 
     def _verdicts(self, features: Features, group: Array, decision: Array, distance: Array) -> dict[str, Array]:
         score = self.score if self.gauge.engine == "linear" else None  # an engine can be given up on live rows
-        flips, failed = np.zeros((2, len(features)), bool)
-        near = distance <= self._delta
+        decisions, distances, failed = [decision], [distance], np.zeros(len(features), bool)
         low = score(features) if score else np.full(len(features), np.nan)
         high = low.copy()
         for rows, twin in self.twins.of(features, group):
             found = self._measure(twin)
             scored = found.failure == 0
             failed[rows] |= ~scored
-            flips[rows] |= scored & (found.decision != decision[rows])
-            near[rows] |= found.distance <= self._delta
+            at = rows[scored]
+            for known, own in ((decisions, found.decision), (distances, found.distance)):
+                known.append(known[0].copy())  # a row without this twin stands in for it
+                known[-1][at] = own[scored]
             if score:
-                at, values = rows[scored], score(twin if scored.all() else twin.take(scored))
+                values = score(twin if scored.all() else twin.take(scored))
                 low[at], high[at] = np.minimum(low[at], values), np.maximum(high[at], values)
+        decided, measured = np.stack(decisions).T, np.stack(distances).T
+        flips, near = has_other_twin(decided), in_unfair_area(decided, measured, self._delta)
         verdict = np.select([flips, failed, near], [Verdict.FLIPS, Verdict.UNSCORABLE, Verdict.NEAR], Verdict.FAIR)
         if not score:
             return {"twin": verdict}

@@ -1,5 +1,6 @@
 """The linear structural model x = Bx + e(a) + u, of the numeric features x and the group a."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -40,3 +41,13 @@ class Structure:
         """M in scales, over the movable features: a step Δ of their u moves them by `mixing @ Δ`."""
         units = scale[movable]
         return np.asarray(self.total[np.ix_(movable, movable)] * units / units[:, None])
+
+    def equations(self) -> Iterator[str]:
+        """Of each feature that has a parent."""
+        for child, weights, effects in zip(self.features, self.direct, self.effects.T, strict=True):
+            terms = [f"{weight:.4g} {name}" for name, weight in zip(self.features, weights, strict=True) if weight]
+            if effects.any():
+                pairs = zip(self.groups, effects, strict=True)
+                terms.append(f"({', '.join(f'{group}: {effect:.4g}' for group, effect in pairs)})")
+            if terms:
+                yield f"{child} = {' + '.join(terms)} + u"

@@ -37,6 +37,11 @@ class Twins:
         except InputError as error:
             raise InputError(f"{config.path}: {error}") from None
 
+    @property
+    def differ(self) -> bool:
+        """Whether a twin can be anything but the row itself."""
+        return bool(self.input or np.ptp(self.structure.shifts, axis=0).any())
+
     def codes(self, column: Categories | None, size: int) -> Array:
         """Each record's place in `structure.groups`; else IGNORED, or UNKNOWN if it has no group of those."""
         if column is None:

@@ -38,6 +38,8 @@ def _describe(settings: Config, scorer: Scorer) -> None:
     for name, scale in scorer.scales.items():
         print(f"  {name}: {scale:.6g}" + (" (integer)" if name in scorer.integer else ""))
     print(f"frozen features: {', '.join(scorer.frozen) or 'none'}")
+    if scorer.judge:
+        print(*scorer.judge.describe(), sep="\n  ")
 
 
 def _model_warnings(config: Config, scorer: Scorer) -> Iterator[str]:
@@ -49,6 +51,8 @@ def _model_warnings(config: Config, scorer: Scorer) -> Iterator[str]:
         )
     if scorer.gauge.guarantee != "proven":
         yield from _always(config, "estimated_distances")
+    if scorer.judge and not scorer.judge.twins.differ:
+        yield "causal: the attribute is no input and no feature's parent, so every twin is the row itself"
 
 
 def _always(config: Config, doubt: Doubt) -> Iterator[str]:

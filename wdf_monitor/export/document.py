@@ -48,6 +48,7 @@ def to_document(report: Report) -> dict[str, Any]:
         "mismatched_decisions": report.mismatched_decisions,
         "warnings": report.warnings,
         "certificates": [_certificate(entry) for entry in report.entries],
+        "causal": report.causal and asdict(report.causal),
         "other_versions": [to_document(other) for other in report.others],
     }
 

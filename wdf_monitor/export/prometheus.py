@@ -8,6 +8,7 @@ from prometheus_client.registry import Collector
 from wdf_monitor.batch import REASONS
 from wdf_monitor.export.reading import Reading, ScorerReading, Vitals
 from wdf_monitor.fairness import DOUBTS, STATUSES
+from wdf_monitor.findings import CausalFigures
 from wdf_monitor.monitor import Counts, SourceCounts
 from wdf_monitor.report import Entry, ModelInfo, Report
 from wdf_monitor.scored import ModelFacts
@@ -42,6 +43,12 @@ METRICS = {
     "wdf_cell_positive_rate": "Share of the cell with the favourable decision.",
     "wdf_cell_margin_band_mass": "Share of the cell within the band of the decision boundary.",
     "wdf_label_coverage_ratio": "Share of a group's rows with this decision that have a label.",
+    "wdf_counterfactual_unfairness": "Share of the measured rows that have a twin who is decided otherwise.",
+    "wdf_counterfactual_unfairness_threshold": "Counterfactual unfairness above which to alert.",
+    "wdf_unfair_area": "Likewise, or near the boundary, or with a twin who is. An upper bound where it is proven.",
+    "wdf_causal_worst_case_loss": "Worst mean loss of a linear model over twins and causal shifts within the radius.",
+    "wdf_causal_rows": "Rows whose twins were measured.",
+    "wdf_causal_unmeasured_rows": "Rows whose twins were not, and which the causal figures leave out.",
     "wdf_records_total": "Records accepted.",
     "wdf_records_repeated_total": "Accepted predictions whose id was already held, and which counted once.",
     "wdf_records_skipped_total": "Accepted records of another model version, which were left out.",
@@ -111,6 +118,9 @@ def certifying_samples(reading: Reading) -> Iterator[Sample]:
             own = {"certificate": section.title, "attribute": section.attribute, "notion": section.notion}
             for name, labels, value in _certificate(each, entry):
                 yield name, {**own, "model_version": each.model.version, **labels}, value
+        if each.causal:
+            for name, labels, value in _causal(each.causal):
+                yield name, {"attribute": each.causal.attribute, "model_version": each.model.version, **labels}, value
         yield _model_info(each.model)
     yield from _process(reading)
     checked = sum(each.checked_decisions for each in report.versions)
@@ -196,6 +206,17 @@ def _certificate(report: Report, entry: Entry) -> Iterator[Sample]:
         yield "wdf_cell_margin_band_mass", labels, cell.margin_band_mass
     for coverage in result.label_coverage:
         yield "wdf_label_coverage_ratio", {"group": coverage.group, "decision": str(coverage.decision)}, coverage.ratio
+
+
+def _causal(found: CausalFigures) -> Iterator[Sample]:
+    guarantee = "estimated" if found.unfair_area_is_estimate else "proven"
+    yield "wdf_counterfactual_unfairness", {}, found.counterfactual_unfairness
+    yield "wdf_counterfactual_unfairness_threshold", {}, found.max_unfairness
+    yield "wdf_unfair_area", {"guarantee": guarantee}, found.unfair_area
+    yield "wdf_causal_worst_case_loss", {"loss": found.loss}, found.worst_case_loss
+    yield "wdf_causal_rows", {}, found.rows
+    for reason, count in found.unmeasured.items():
+        yield "wdf_causal_unmeasured_rows", {"reason": reason}, count
 
 
 def _labels(counts: Counts) -> Iterator[Sample]:

@@ -10,6 +10,7 @@ from rich.table import Table
 from rich.text import Text
 
 from wdf_monitor.export.document import iso_time
+from wdf_monitor.findings import CausalFigures
 from wdf_monitor.report import Report
 
 STATUS_STYLES = {"certified": "green", "violated": "red", "fragile": "yellow", "unverified": "yellow"}
@@ -36,7 +37,7 @@ def to_table(report: Report) -> RenderableType:
             *(figure(value) for value in (result.gap, result.robust_gap, result.bound)),
             *(figure(value, ".3g") for value in (result.epsilon, result.radius, result.certified_radius)),
         )
-    return Group(heading, table, *_reasons(report))
+    return Group(heading, table, *_reasons(report), *([_causal(report.causal)] if report.causal else []))
 
 
 def plain(text: str, style: str = "") -> Text:
@@ -61,3 +62,15 @@ def _reasons(report: Report) -> Iterator[RenderableType]:
             details += sentences if first == title else [f"The worst shift is that of {first}."]
         details += [entry.drift.summary] if entry.drift else []
         yield Padding(plain(" ".join(details), "dim"), (0, 0, 1, 2), expand=False) if details else Text()
+
+
+def _causal(found: CausalFigures) -> Text:
+    kind = "an estimate" if found.unfair_area_is_estimate else "an upper bound"
+    text = (
+        f": counterfactual unfairness {figure(found.counterfactual_unfairness)} (limit {found.max_unfairness:g}), "
+        f"unfair area {figure(found.unfair_area)} (Δ {found.delta:g}, {kind}), "
+        f"worst-case {found.loss} loss {figure(found.worst_case_loss)}. "
+        f"{found.rows:,} rows measured, {sum(found.unmeasured.values()):,} not measured."
+    )
+    ground = " The certificates use the causal metric." if found.ground_metric else ""
+    return Text.assemble(plain(f"Twins by {found.attribute}", "bold"), plain(text + ground))

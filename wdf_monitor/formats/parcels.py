@@ -12,7 +12,7 @@ import numpy as np
 from wdf_monitor.arrays import Array
 from wdf_monitor.batch import REASONS, RESPONSE, Categories, Layout, Reason
 from wdf_monitor.formats.message import Message
-from wdf_monitor.scored import IGNORED, UNKNOWN, Kind, ModelFacts, ScoredBatch
+from wdf_monitor.scored import IGNORED, TWIN_COLUMNS, UNKNOWN, Kind, ModelFacts, ScoredBatch, TwinColumns, Verdict
 from wdf_monitor.values import canonical
 
 VERSION = 1
@@ -34,6 +34,14 @@ _COLUMNS: dict[str, tuple[str, float, float]] = {
     "label": ("i1", UNKNOWN, 1),
     "half": ("i1", 0, RESPONSE),
     "call": ("<u8", 0, np.inf),
+}
+#: Likewise under a `causal` section. A score has no limits, and is NaN where there is none.
+_TWIN_COLUMNS: dict[str, tuple[str, float | None, float | None]] = {
+    "twin": ("i1", min(Verdict), max(Verdict)),
+    "twin_estimated": ("u1", 0, 1),
+    "twin_low": ("<f4", None, None),
+    "twin_high": ("<f4", None, None),
+    "twin_slope": ("<f4", 0, np.inf),
 }
 
 _Text = Annotated[str, msgspec.Meta(max_length=200)]
@@ -60,6 +68,7 @@ class _Body(msgspec.Struct):
     columns: dict[str, bytes]  # one that is left out is all 0
     groups: dict[str, tuple[list[_Text], bytes]]  # by attribute: the names, and an int16 code a row
     label_values: list[str]
+    twins: tuple[_Text, dict[str, bytes]] | None = None  # their meaning, and their columns
 
 
 @dataclass(frozen=True)
@@ -95,8 +104,13 @@ def pack(parcel: Parcel) -> bytes:
         {name: each.astype(_COLUMNS[name][0]).tobytes() for name, each in columns.items() if np.any(each)},
         {name: _packed(column) for name, column in scored.groups.items()},
         [value[:40] for value in scored.label_values[:48]],
+        _packed_twins(scored.twins) if scored.twins else None,
     )
     return _START.pack(_MAGIC, VERSION, len(scored)) + msgspec.msgpack.encode(body)
+
+
+def _packed_twins(twins: TwinColumns) -> tuple[str, dict[str, bytes]]:
+    return twins.meaning, {name: each.astype(_TWIN_COLUMNS[name][0]).tobytes() for name, each in twins.arrays.items()}
 
 
 def _packed(column: Categories) -> tuple[list[str], bytes]:
@@ -138,13 +152,18 @@ def _scored(body: _Body, rows: int) -> ScoredBatch:
         name: Categories(_column(codes, rows, "<i2", IGNORED, len(values) - 1).astype(np.int32), values)
         for name, (values, codes) in body.groups.items()
     }
-    return ScoredBatch(
-        **columns, **halves if "half" in body.columns else {}, label_values=body.label_values, groups=groups
-    )
+    twins = _twins(*body.twins, rows) if body.twins else None
+    columns |= halves if "half" in body.columns else {}
+    return ScoredBatch(**columns, label_values=body.label_values, groups=groups, twins=twins)
 
 
-def _column(data: bytes | None, rows: int, dtype: str, least: float, most: float) -> Array:
+def _twins(meaning: str, packed: dict[str, bytes], rows: int) -> TwinColumns:
+    arrays = {name: _column(packed.get(name, b""), rows, *limits) for name, limits in _TWIN_COLUMNS.items()}
+    return TwinColumns(meaning, {name: each.astype(TWIN_COLUMNS[name].dtype) for name, each in arrays.items()})
+
+
+def _column(data: bytes | None, rows: int, dtype: str, least: float | None, most: float | None) -> Array:
     column = np.zeros(rows, dtype) if data is None else np.frombuffer(data, dtype)
-    if len(column) != rows or (rows and not least <= column.min() <= column.max() <= most):
+    if len(column) != rows or (rows and least is not None and not least <= column.min() <= column.max() <= most):
         raise ValueError
     return column

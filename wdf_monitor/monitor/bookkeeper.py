@@ -14,6 +14,7 @@ from wdf_monitor.diagnosis import Diagnosis
 from wdf_monitor.fairness import needs_labels
 from wdf_monitor.monitor.evaluation import UNTIMED, build_report, explained
 from wdf_monitor.monitor.tally import Tally
+from wdf_monitor.monitor.twins import twin_figures
 from wdf_monitor.monitor.upkeep import Upkeep
 from wdf_monitor.report import Entry, ModelInfo, Report
 from wdf_monitor.scored import ModelFacts, ScoredBatch
@@ -145,7 +146,7 @@ class Bookkeeper(ABC):
         by_name = {name: (horizon, windows[horizon]) for name, horizon in self._horizons.items()}
         report = build_report(self.config, version.info, self.ledger, by_name, version.diagnosis, now)
         entries = (self._explain_if_empty(each, *by_name[each.section.title], version, now) for each in report.entries)
-        return replace(report, entries=tuple(entries))
+        return replace(report, entries=tuple(entries), causal=twin_figures(self.config, self.ledger, windows.values()))
 
     def _explain_if_empty(self, entry: Entry, horizon: Horizon, window: Window, version: Version, now: float) -> Entry:
         if len(window.predictions) or version.newest == -math.inf:

@@ -65,7 +65,7 @@ class Ledger:
 
     def current(self) -> Bools:
         """The predictions and losses of the current generation."""
-        mask: Bools = (self.rows["kind"] >= Kind.LOST) & (self.rows["generation"] == self.generation.code)
+        mask: Bools = (self.rows["kind"] >= Kind.LOST.value) & (self.rows["generation"] == self.generation.code)
         return mask
 
     def full_legend(self) -> Legend:
