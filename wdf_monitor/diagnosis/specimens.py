@@ -59,12 +59,12 @@ class Specimens:
         return replace(scored, key=np.where(keyless & taken, key, scored.key)) if keyless.any() else scored
 
     def of(self, window: Window, sample: Sample) -> Described | None:
-        if not self._parts or not len(window.predictions):
+        if not self._parts or not window.size:
             return None
         keys, features = self._thin()
         rows, first = np.unique(self._ledger.rows.find(keys), return_index=True)
-        places = window.predictions.searchsorted(rows)
-        inside = window.predictions.take(places, mode="clip") == rows
+        places = window.places_of(rows)
+        inside = places >= 0
         return Described(features.take(first[inside]), sample, places[inside]) if inside.any() else None
 
     def _thin(self) -> tuple[Keys, Features]:

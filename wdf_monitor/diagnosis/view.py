@@ -17,17 +17,17 @@ class View:
     window: Window
     period: Period | None
     now: float
-    sample: Sample
+    sample: Sample  # of the window's `rows`
     criteria: Criteria
     study: Study
 
     @property
     def counted(self) -> int:
         """The rows that count toward `max_rows`."""
-        label = self.sample.label
-        return (
-            int(np.count_nonzero(label >= 0)) if self.horizon.labelled and label is not None else len(self.sample.group)
-        )
+        label, window = self.sample.label, self.window
+        if self.horizon.labelled and label is not None:
+            return int(np.count_nonzero((label >= 0) & window.inside))
+        return window.size
 
     @property
     def is_sufficient(self) -> bool:

@@ -12,7 +12,7 @@ from .confidence import divergence_budget, largest_sum
 from .doubts import find_doubts, with_doubts
 from .drift import Shape
 from .inputs import Criteria, Sample
-from .knapsack import worst_shift
+from .knapsack import Shift, worst_shift
 from .pools import Pools
 from .profile import Profile, draw_profile
 from .reasons import Reasons
@@ -47,31 +47,35 @@ def study(
         pools = Pools(tally, criteria.order) if tally.total(tally.rows) else None
         set_rows, every_side = tally.by_set(tally.rows).sum(axis=1), tally.sides(criteria.reference_group)
         sets = every_side[:, set_rows[every_side].min(axis=0) > 0]
-        judged = _judge(tally, pools, sets, every_side.shape[1], criteria)
+        sides, radius = Pools.of_sets(sets), np.array([float(criteria.radius)])
+        shift = worst_shift(pools, sides, radius) if pools and sets.size else None
+        judged = _judge(tally, pools, shift, sets, every_side.shape[1], criteria)
         certificate = with_doubts(judged, [*find_doubts(sample, tally, criteria), *doubts], criteria.accept_doubts)
         if not pools or not max_distance:
             return Study(certificate)
-        sides, names = Pools.of_sets(sets), [(tally.groups[group], label) for group, label in tally.sets]
+        names = [(tally.groups[group], label) for group, label in tally.sets]
         return Study(
             certificate,
             draw_profile(tally, pools, sides, judged, max_distance),
             Shape({name: spread_of(pools, index, max_distance) for index, name in enumerate(names)}, pools.rows),
-            None if judged.robust_gap is None else find_worst_case(tally, pools, sides, criteria.radius),
+            find_worst_case(tally, pools, sides, shift) if shift and judged.robust_gap is not None else None,
         )
 
 
-def _judge(tally: Tally, pools: Pools | None, sets: Ints, comparisons: int, criteria: Criteria) -> Certificate:
+def _judge(
+    tally: Tally, pools: Pools | None, shift: Shift | None, sets: Ints, comparisons: int, criteria: Criteria
+) -> Certificate:
     """The certificate that the rows earn, doubts aside. Of all the `comparisons`, `sets` holds those with rows."""
     reasons = Reasons(tally, criteria)
     set_rows = tally.by_set(tally.rows).sum(axis=1)
     certificate = _without_figures(tally, criteria, reasons.insufficient(set_rows))
-    if not pools or not sets.size:
+    if not pools or not shift:
         return certificate
 
     sides, epsilon = Pools.of_sets(sets), criteria.epsilon
     enough = set_rows[sets].min(axis=0) >= criteria.min_rows
     gaps = pools.gap(sides)
-    robust_gaps = worst_shift(pools, sides, np.array([float(criteria.radius)])).gap[:, 0]
+    robust_gaps = shift.gap[:, 0]
     lower = np.where(enough, _gap_lower(pools, sides, (1 - criteria.calibration.confidence) / comparisons), -1)
     gap, robust_gap, gap_lower = float(gaps.max()), float(robust_gaps.max()), float(lower.max())
     measured = replace(certificate, gap=gap, robust_gap=robust_gap, gap_lower=gap_lower if enough.any() else None)

@@ -2,11 +2,13 @@
 
 import math
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from .bins import Bins
 from .terms import DOUBTS, MAX_GROUPS, METHODS, NOTIONS, Doubt, Method, Notion
 
 _THEORY_CONSTANTS = ("lambda0", "diameter", "parameter_gradient", "input_gradient", "parameters")
@@ -87,6 +89,8 @@ class Sample:
     `group` holds codes into `groups`, and a row with a negative code is left out. `label` and `logged` (the
     decision in the log) hold 1, 0, or -1 for unknown. Under a label notion, unlabelled rows serve only to measure
     label coverage. `lost_by_group` and `lost_elsewhere` count the rows of the same span that are not here.
+
+    Evaluations of one sample share their sorting, so its columns must not be written to between them.
     """
 
     distance: NDArray[np.floating[Any]]
@@ -120,3 +124,7 @@ class Sample:
             raise ValueError(f"group holds a code beyond the {groups} groups")
         if self.lost_by_group is not None and len(self.lost_by_group) != groups:
             raise ValueError(f"lost_by_group must hold one count for each of the {groups} groups")
+
+    @cached_property
+    def bins(self) -> Bins:
+        return Bins(self.distance, (self.group, self.prediction, self.label, self.logged), len(self.groups))

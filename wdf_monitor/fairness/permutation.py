@@ -24,8 +24,19 @@ def shuffled_distances(
     offsets = 2.0 * np.arange(shuffles)[:, None]
     middles = (ends[:, 1:] + ends[:, :-1]) / 2 + offsets
     ranks = (np.interp(middles, (each + offsets).ravel(), np.tile(edges, shuffles)) for each in shares)
-    first, second = (pooled.values.take(pooled.ends.searchsorted(each, "right"), mode="clip") for each in ranks)
+    first, second = _values_at(pooled, np.array(list(ranks), np.intp))
     return power_mean(np.abs(first - second), np.diff(ends, axis=1), order)
+
+
+def _values_at(spread: Spread, ranks: Ints) -> Floats:
+    """With a bit set at the end of each step, a rank's step is a count of bits, which is quicker than a search."""
+    marks = np.zeros((spread.rows // 64 + 1) * 64, bool)
+    marks[spread.ends] = True
+    words = np.packbits(marks, bitorder="little").view("<u8")
+    word, bit = ranks >> 6, (ranks & 63).view(np.uint64)
+    later = np.bitwise_count(words.take(word) >> bit >> 1)
+    values: Floats = spread.values.take(np.bitwise_count(words).cumsum(dtype=np.intp).take(word) - later, mode="clip")
+    return values
 
 
 def _pooled(one: Spread, other: Spread) -> Spread:

@@ -4,6 +4,8 @@ import math
 
 import numpy as np
 
+from .bins import rounded_down
+from .costs import Costs
 from .tally import Tally
 from .terms import Floats, Ints
 
@@ -31,36 +33,18 @@ class Pools:
         self.settled: Ints = self.set_rows - lengths  # the set's rows that already have the other decision
 
         # One flat array, so that many pools can be read at once. Each ends in an infinite distance of its own.
-        self._start = np.cumsum(lengths + 1) - (lengths + 1)
-        self._distance = np.empty(lengths.sum() + len(lengths))
-        self._distance[self._start + lengths] = np.inf
-        self._sorted: list[Floats] = []
-        for start, length, pieces in zip(self._start, lengths, tally.distances(), strict=True):
-            pool = self._distance[start : start + length]
-            np.concatenate(pieces, out=pool)
-            pool.sort()
-            self._sorted.append(pool[: pool.searchsorted(np.inf)])
+        self._distance, self._start = tally.distances()
+        zero, infinite = np.array([0, np.inf], self._distance.dtype)
+        whole = (self._distance[start : start + length] for start, length in zip(self._start, lengths, strict=True))
+        self._sorted = [pool[: pool.searchsorted(infinite)] for pool in whole]
         self.movable = np.array([len(pool) for pool in self._sorted])
 
-        positive = [pool[pool.searchsorted(0, "right") :] for pool in self._sorted]
+        positive = [pool[pool.searchsorted(zero, "right") :] for pool in self._sorted]
         self.nearest = min((float(pool[0]) for pool in positive if len(pool)), default=1.0)
         self.farthest = max((float(pool[-1]) for pool in positive if len(pool)), default=1.0)
         if self.order < math.inf:
-            self._sum_costs()
-
-    def _sum_costs(self) -> None:
-        """Running sums of each pool's costs: plain where they fit a float, as summing logarithms is far slower."""
-        self._in_logs = self.order * max(-math.log(self.nearest), math.log(self.farthest)) > _MAX_LOG_POWER
-        self._cost = np.empty_like(self._distance)
-        self._cost[self._start] = -np.inf if self._in_logs else 0
-        for start, pool in zip(self._start, self._sorted, strict=True):
-            sums = self._cost[start + 1 : start + 1 + len(pool)]
-            if self._in_logs:
-                np.logaddexp.accumulate(self.order * np.log(pool), out=sums)
-            else:
-                sums[:] = pool
-                sums **= self.order
-                np.cumsum(sums, out=sums)
+            in_logs = self.order * max(-math.log(self.nearest), math.log(self.farthest)) > _MAX_LOG_POWER
+            self._costs = Costs(self._distance, self._start, self.movable, self.order, in_logs=in_logs)
 
     @staticmethod
     def of_sets(sides: Ints) -> Ints:
@@ -69,16 +53,15 @@ class Pools:
 
     def distance(self, pools: Ints, position: Ints) -> Floats:
         """The distance of the row at `position`; infinite just past the last row that can move."""
-        return self._distance.take(self._start[pools] + position)
+        return self._distance.take(self._start[pools] + position).astype(np.float64, copy=False)
 
     def log_cost(self, pools: Ints, count: Ints) -> Floats:
         """The logarithm of the sum of distance^order over the first `count` rows."""
-        sums = self._cost.take(self._start[pools] + count)
-        return sums if self._in_logs else np.log(sums)
+        return self._costs.log_of(pools, count)
 
     def within(self, pools: Ints, limits: Floats) -> Ints:
         """For each of a list of pools, how many rows can flip within each of its row of `limits`."""
-        pairs = zip(pools.tolist(), limits, strict=True)
+        pairs = zip(pools.tolist(), rounded_down(limits, self._distance.dtype), strict=True)
         return np.array([self._sorted[pool].searchsorted(limit, "right") for pool, limit in pairs])
 
     def rate(self, pools: Ints, flipped: Ints | Floats | int = 0) -> Floats:

@@ -75,7 +75,8 @@ def _robust_gaps(pools: Pools, sides: Ints, radii: Floats) -> Floats:
         return np.append(gaps, after(gaps[-1], sides, last, farther))
 
     gap = float(pools.gap(sides).max())
-    return np.append(gap, after(gap, sides, worst_shift(pools, sides, radii[-1:]).gap[:, 0], radii[1:]))
+    last = worst_shift(pools, sides, radii[-1:]).gap[:, 0] if sides.shape[1] > _FEW_SIDES else np.ones(sides.shape[1])
+    return np.append(gap, after(gap, sides, last, radii[1:]))
 
 
 def _histograms(tally: Tally, pools: Pools, span: float) -> tuple[Histogram, ...]:

@@ -34,7 +34,8 @@ def spread_of(pools: Pools, index: int, limit: float) -> Spread:
     """A set's distances, negative for refusals, and clipped at `limit`."""
     (refused, many), (approved, more) = (_steps(pools, 2 * index + decision, limit) for decision in (0, 1))
     values, counts = np.concatenate([-refused[::-1], approved]), np.concatenate([many[::-1], more])
-    return Spread(values[counts > 0], np.cumsum(counts[counts > 0]))
+    kept = slice(int(not counts[0]), len(counts) - int(not counts[-1]))  # only the steps at the limit can be empty
+    return Spread(values[kept], counts[kept].cumsum())
 
 
 def _steps(pools: Pools, pool: int, limit: float) -> tuple[Floats, Ints]:
@@ -53,9 +54,13 @@ def wasserstein(one: Spread, other: Spread, order: float) -> float:
     1.0
     """
     # Ranks on a common scale are whole numbers, so steps that coincide leave no sliver between them.
-    first, second = one.ends * other.rows, other.ends * one.rows
-    ends = np.sort(np.concatenate([first, second]), kind="stable")
-    moves = one.values[first.searchsorted(ends)] - other.values[second.searchsorted(ends)]
+    # The lowest bit says whose step it is.
+    ends = np.concatenate([one.ends * (2 * other.rows), other.ends * (2 * one.rows) + 1])
+    ends.sort(kind="stable")
+    second = np.zeros_like(ends)
+    np.cumsum(ends[:-1] & 1, out=second[1:])
+    moves = one.values.take(np.arange(len(ends)) - second, mode="clip") - other.values.take(second)
+    ends >>= 1
     return float(power_mean(np.abs(moves), np.diff(ends, prepend=0) / ends[-1], order))
 
 

@@ -1,10 +1,11 @@
 """The vocabulary of a certificate: notions, statuses, doubts and calibration methods."""
 
-from typing import Literal, get_args
+from typing import Any, Literal, get_args
 
 import numpy as np
 from numpy.typing import NDArray
 
+Distances = NDArray[np.floating[Any]]
 Floats = NDArray[np.float64]
 Ints = NDArray[np.intp]
 

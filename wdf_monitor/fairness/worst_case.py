@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from .knapsack import worst_shift
+from .knapsack import Shift
 from .pools import Pools
 from .tally import Tally
 from .terms import Ints
@@ -32,8 +32,8 @@ class WorstCase:
     moves: tuple[Move, Move]
 
 
-def find_worst_case(tally: Tally, pools: Pools, sides: Ints, radius: float) -> WorstCase:
-    shift = worst_shift(pools, sides, np.array([float(radius)]))
+def find_worst_case(tally: Tally, pools: Pools, sides: Ints, shift: Shift) -> WorstCase:
+    """`shift` is each side's at the one radius."""
     worst = int(shift.gap[:, 0].argmax())
     side, flipped = sides[:, worst], shift.flipped[:, worst, 0]
 

@@ -5,17 +5,19 @@ from dataclasses import replace
 
 import numpy as np
 
-from wdf_monitor.arrays import Bools, Indices
+from wdf_monitor.arrays import Bools, Floats
 from wdf_monitor.config import MAX_GROUPS, CertificateSection, Config
 from wdf_monitor.diagnosis import Diagnosis, View
 from wdf_monitor.fairness import Calibration, Certificate, Criteria, Doubt, needs_labels, study
 from wdf_monitor.findings import Period
 from wdf_monitor.report import Entry, ModelInfo, Report
 from wdf_monitor.scored import UNKNOWN, Kind
-from wdf_monitor.state import Horizon, Ledger, Window, group_window
+from wdf_monitor.state import Grouped, Horizon, Ledger, Window
+from wdf_monitor.state.sample import group_in_place
 from wdf_monitor.values import canonical
 
 UNTIMED = 0.0  # the time of a row of an audit that has no timestamp
+_BLOCK = 1 << 16
 
 
 def build_report(
@@ -27,27 +29,48 @@ def build_report(
     now: float,
 ) -> Report:
     """`windows` has each certificate's, by its name."""
-    held, lost = np.zeros(len(ledger.rows), bool), np.zeros(len(ledger.rows), bool)
-    for _, window in windows.values():
-        held[window.predictions] = lost[window.lost] = True
-    clash, logged = ledger.rows["kind"] == Kind.CLASH, ledger.rows["logged"]
+    table, entries, periods = ledger.rows, {}, []
+    shared = _sharing(config, windows)
+    for window, by_attribute in shared.items():
+        periods.append(period := _period(table["time"][window.rows], window.inside))
+        for attribute, sections in by_attribute.items():
+            grouped = group_in_place(ledger, window, config.parts_of(attribute))
+            for section in sections:
+                horizon = windows[section.title][0]
+                entry = _entry(config, model, section, ledger, horizon, window, period, grouped, diagnosis, now)
+                entries[section.title] = entry
+    held, is_lost = np.full(len(table), False), np.full(len(table), False)
+    for window in shared:
+        held[window.rows] |= window.inside
+        is_lost[window.lost] = True
+    clash, logged = table["kind"][np.flatnonzero(is_lost)] == Kind.CLASH, table["logged"]
     checked = held & (logged != UNKNOWN)
+    times = [time for period in periods for time in period or ()]
     return Report(
         config=config,
         model=model,
         evaluated_at=now,
-        period=_period(ledger, held),
-        rows=int(held.sum()),
-        rejected_rows=int((lost & ~clash).sum()),
-        clashing_rows=int((lost & clash).sum()),
-        checked_decisions=int(checked.sum()),
-        mismatched_decisions=int((checked & (logged != ledger.rows["decision"])).sum()),
+        period=(min(times), max(times)) if times else None,
+        rows=int(np.count_nonzero(held)),
+        rejected_rows=int(np.count_nonzero(~clash)),
+        clashing_rows=int(np.count_nonzero(clash)),
+        checked_decisions=int(np.count_nonzero(checked)),
+        mismatched_decisions=int(np.count_nonzero(checked & (logged != table["decision"].view(np.int8)))),
         label_values=sorted(ledger.legend.label_values.values()),
-        entries=tuple(
-            _entry(config, model, section, ledger, *windows[section.title], diagnosis, now)
-            for section in config.certificates
-        ),
+        entries=tuple(entries[section.title] for section in config.certificates),
     )
+
+
+def _sharing(
+    config: Config, windows: Mapping[str, tuple[Horizon, Window]]
+) -> dict[Window, dict[str, list[CertificateSection]]]:
+    """The certificates by window and attribute. Those that have both in common have their rows sorted once."""
+    shared: dict[Window, dict[str, list[CertificateSection]]] = {}
+    for section in config.certificates:
+        own = windows[section.title][1]
+        window = next((each for each in shared if each is own or each.is_like(own)), own)
+        shared.setdefault(window, {}).setdefault(section.attribute, []).append(section)
+    return shared
 
 
 def missing_positive_label(config: Config, ledger: Ledger) -> str | None:
@@ -64,19 +87,20 @@ def _entry(
     ledger: Ledger,
     horizon: Horizon,
     window: Window,
+    period: Period | None,
+    grouped: Grouped,
     diagnosis: Diagnosis,
     now: float,
 ) -> Entry:
-    grouped = group_window(ledger, window, config.parts_of(section.attribute))
     sample, criteria = grouped.sample, criteria_of(config, section)
     obstacle = None
     if needs_labels(section.notion) and (obstacle := missing_positive_label(config, ledger)):
         # Every row would count as undeserving, and predictive equality could pass on that.
-        sample = replace(sample, label=np.full(len(window.predictions), UNKNOWN, np.int8))
-    if ledger.has_subjects and len(window.predictions) and not ledger.rows["subject"][window.predictions].any():
+        sample = replace(sample, label=np.full(len(sample.group), UNKNOWN, np.int8))
+    if ledger.has_subjects and window.size and not _any(ledger, window, "subject"):
         # Each row would count as a person of their own, which narrows the bound.
         obstacle = f"No row has the field {config.records.subject}; correct or remove records.subject."
-        sample = replace(sample, group=np.full(len(window.predictions), UNKNOWN, np.int8))
+        sample = replace(sample, group=np.full(len(sample.group), UNKNOWN, np.int8))
     if grouped.too_many_groups:
         obstacle = f"Crossing makes over {MAX_GROUPS} groups of {section.attribute}; merge some with `groups`."
     if section.reference_group:
@@ -88,14 +112,13 @@ def _entry(
             group = np.where(sample.group < MAX_GROUPS - 1, sample.group, UNKNOWN)
             sample = replace(sample, groups=groups, group=group, lost_by_group=None)
         criteria = replace(criteria, reference_group=reference)
-    estimated = model.guarantee not in ("proven", "none") or ledger.rows["estimated"][window.predictions].any()
+    estimated = model.guarantee not in ("proven", "none") or _any(ledger, window, "estimated")
     doubts: list[Doubt] = ["estimated_distances"] if estimated else []
     if grouped.overflowed:
         doubts.append("rows_lost")
     found = study(sample, criteria, doubts=doubts, max_distance=config.max_distance)
-    period = _period(ledger, window.predictions)
     findings = diagnosis.examine(View(section, horizon, window, period, now, sample, criteria, found))
-    if grouped.unassigned and grouped.unassigned == len(window.predictions):
+    if grouped.unassigned and grouped.unassigned == window.size:
         obstacle = obstacle or (
             f"None of the {grouped.unassigned:,} rows has a group of {section.attribute}; "
             "check the attribute's field and values."
@@ -106,7 +129,7 @@ def _entry(
         profile=found.profile,
         period=period,
         unassigned_rows=grouped.unassigned,
-        unassigned_share=grouped.unassigned / len(window.predictions) if len(window.predictions) else None,
+        unassigned_share=grouped.unassigned / window.size if window.size else None,
         rejected_rows=int((ledger.rows["kind"][window.lost] == Kind.LOST).sum()),
         drift=findings.drift,
         explanation=findings.explanation,
@@ -137,7 +160,18 @@ def criteria_of(config: Config, section: CertificateSection) -> Criteria:
     )
 
 
-def _period(ledger: Ledger, rows: Indices | Bools) -> Period | None:
-    time = ledger.rows["time"][rows]
-    time = time[time != UNTIMED]
-    return (float(time.min()), float(time.max())) if len(time) else None
+def _any(ledger: Ledger, window: Window, column: str) -> bool:
+    values = ledger.rows[column][window.rows]
+    return bool(values.any() and np.logical_and(values, window.inside).any())
+
+
+def _period(time: Floats, inside: Bools) -> Period | None:
+    """Rows come roughly in order, so few blocks have a time outside those found so far, and need a closer look."""
+    first, last = np.inf, -np.inf
+    starts = range(0, len(time), _BLOCK)
+    for start in (*starts[-1:], *starts[:-1]):
+        block = time[start : start + _BLOCK]
+        if block.min() < first or block.max() > last:
+            block = block[inside[start : start + _BLOCK] & (block != UNTIMED)]
+            first, last = block.min(initial=first), block.max(initial=last)
+    return (float(first), float(last)) if first <= last else None

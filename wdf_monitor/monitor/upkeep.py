@@ -1,7 +1,10 @@
 """Keeping a daemon's ledger bounded and current, and counting what leaves it."""
 
+import operator
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from functools import reduce
+from itertools import starmap
 
 import numpy as np
 
@@ -31,21 +34,24 @@ class Upkeep:
         self, config: Config, held: Sequence[tuple[Generation, Mapping[Horizon, Window]]], now: float
     ) -> None:
         """`held` has the windows of each generation that is being certified."""
-        ledger, mask = self._ledger, np.zeros(len(self._ledger.rows), bool)
-        for generation, windows in held:
+        ledger = self._ledger
+
+        def needed(generation: Generation, windows: Mapping[Horizon, Window]) -> Bools:
             ledger.look_at(generation)
-            mask |= retention.needed(ledger, windows, now, self._started, config.max_waiting)
-        unlabelled = (ledger.rows["kind"] == Kind.PREDICTION) & (ledger.rows["label"] == UNKNOWN)
-        unlabelled &= any(horizon.labelled for horizon in windows)
-        early = (ledger.rows["kind"] == Kind.LATE) & (ledger.rows["label"] != UNKNOWN)
+            return retention.needed(ledger, windows, now, self._started, config.max_waiting)
+
+        mask = reduce(operator.ior, starmap(needed, held))
+        awaits_labels = any(horizon.labelled for _, windows in held for horizon in windows)
+        waiting, expired = self._kept_and_spent(mask, Kind.PREDICTION, labelled=False) if awaits_labels else (0, 0)
+        early, orphaned = self._kept_and_spent(mask, Kind.LATE, labelled=True)
         crowded = self.is_due or any(vocabulary.is_full for vocabulary in ledger.vocabularies.values())
         # Closing up costs a pass over every row, so a large ledger carries a few spent ones along.
-        clears = crowded or len(mask) < _LEAST_GROWTH or _count(~mask) >= _LEAST_SHARE * len(mask)
+        clears = crowded or len(mask) < _LEAST_GROWTH or len(mask) - _count(mask) >= _LEAST_SHARE * len(mask)
         with self._tally.counting() as counts:
-            counts.waiting, counts.early = _count(unlabelled & mask), _count(early & mask)
+            counts.waiting, counts.early = waiting, early
             if clears:
-                counts.expired += _count(unlabelled & ~mask)
-                counts.orphaned += _count(early & ~mask)
+                counts.expired += expired
+                counts.orphaned += orphaned
         if clears:
             ledger.rows.keep(mask)
             retention.forget_subjects(ledger, config.max_waiting)
@@ -69,6 +75,14 @@ class Upkeep:
             rows = np.flatnonzero(checked & (table["time"] < end))
             table.touch(rows)
             table["logged"][rows], generation.settled = UNKNOWN, True
+
+    def _kept_and_spent(self, kept: Bools, kind: Kind, *, labelled: bool) -> tuple[int, int]:
+        table = self._ledger.rows
+        rows = table["label"] != UNKNOWN if labelled else table["label"] == UNKNOWN
+        rows &= table["kind"] == kind.value
+        total = _count(rows)
+        rows &= kept
+        return _count(rows), total - _count(rows)
 
     def _give_up_on_calls(self, now: float, most: int) -> None:
         # Just after a start, the other half may be in the backlog however long ago this one came.

@@ -7,7 +7,7 @@ import numpy as np
 from wdf_monitor.arrays import Bools, Floats
 from wdf_monitor.scored import Kind
 from wdf_monitor.state.ledger import Ledger
-from wdf_monitor.state.window import Horizon, Window, back_to
+from wdf_monitor.state.window import Horizon, Window, too_old
 
 MAX_LEAD = 86400.0  # the longest that a label or attribute waits for its prediction
 
@@ -15,26 +15,30 @@ MAX_LEAD = 86400.0  # the longest that a label or attribute waits for its predic
 def needed(ledger: Ledger, windows: Mapping[Horizon, Window], now: float, started: float, max_waiting: int) -> Bools:
     """The rows that some window holds, or may come to hold. `started` is when this process did."""
     kind, time, current = ledger.rows["kind"], ledger.rows["time"], ledger.current()
-    mask = np.zeros(len(kind), bool)
+    earlier = kind >= Kind.LOST.value
+    earlier ^= current
+    mask, held = np.full(len(kind), False), np.empty(len(kind), bool)
     for horizon, window in windows.items():
         start, end = horizon.span(now)
         most = horizon.max_rows + (max_waiting if horizon.labelled else 0)
         # Earlier generations stay for a rollback, and so that their labels are not taken for orphans.
-        mask |= _newest(time, (kind >= Kind.LOST) & ~current & (time >= start), most)
-        lost = np.zeros(len(kind), bool)
-        lost[window.lost] = True
-        held = current & (time > end)
-        held[window.predictions] = True
+        if earlier.any():
+            mask |= _newest(time, earlier & (time >= start), most)
+        held[:] = current & (time > end) if end < np.inf else False
+        held[window.rows] |= window.inside
         if horizon.labelled:
             # Too many waiting rows shorten the span, for labelled rows too; thinning it would favour early labels.
-            mask |= _newest(time, held | lost, most)
+            held[window.lost] = True
+            mask |= _newest(time, held, most)
         else:
             # Once losses outnumber all that a window can hold, older ones can make it no more doubtful.
-            mask |= held | _newest(time, lost, most)
+            mask |= held
+            mask[window.lost[_newest(time[window.lost], np.ones(len(window.lost), bool), most)]] = True
     # Time spent down does not count against a label: its prediction may be in the backlog.
     waited_since = now - min(max(horizon.max_age for horizon in windows), MAX_LEAD)
-    early = (kind == Kind.LATE) & ((time >= waited_since) | (started >= waited_since))
-    mask |= _newest(time, early, max_waiting)
+    early = np.flatnonzero(np.equal(kind, Kind.LATE.value, out=held))
+    is_waiting = (time[early] >= waited_since) | (started >= waited_since)
+    mask[early[_newest(time[early], is_waiting, max_waiting)]] = True
     return mask
 
 
@@ -44,8 +48,10 @@ def forget_subjects(ledger: Ledger, most: int) -> None:
         found = ledger.subjects.find(ledger.rows["subject"])
         worth = ledger.subjects["time"].copy()
         worth[found[found >= 0]] = np.inf
-        ledger.subjects.keep(back_to(worth, np.ones(len(worth), bool), most))
+        ledger.subjects.keep(_newest(worth, np.ones(len(worth), bool), most))
 
 
 def _newest(time: Floats, candidates: Bools, most: float) -> Bools:
-    return candidates if candidates.sum() <= most else candidates & back_to(time, candidates, most)
+    """Unmarks all but the `most` newest."""
+    candidates[too_old(time, candidates, most)] = False
+    return candidates

@@ -2,7 +2,7 @@
 
 import itertools
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -11,7 +11,7 @@ from wdf_monitor.arrays import Codes, Indices
 from wdf_monitor.config import MAX_GROUPS
 from wdf_monitor.fairness import Sample
 from wdf_monitor.scored import IGNORED, UNKNOWN
-from wdf_monitor.state.ledger import Ledger, used_codes
+from wdf_monitor.state.ledger import Ledger, group_column
 from wdf_monitor.state.vocabulary import OVERFLOW
 from wdf_monitor.state.window import Window
 from wdf_monitor.values import canonical
@@ -26,12 +26,19 @@ class Grouped:
 
 
 def group_window(ledger: Ledger, window: Window, parts: Sequence[str]) -> Grouped:
-    """Group by a plain attribute, or by the cross of several."""
-    size = len(window.predictions)
-    codes, names = crossed(ledger, np.concatenate([window.predictions, window.lost]), parts)
-    kept, lost = codes[:size], codes[size:]
-    unassigned = int((kept == UNKNOWN).sum())
-    columns = {name: ledger.rows[name][window.predictions] for name in ("distance", "decision", "label", "logged")}
+    """Group by a plain attribute, or by the cross of several. The sample's rows are the window's `predictions`."""
+    return group_in_place(ledger, Window(window.predictions, window.lost), parts)
+
+
+def group_in_place(ledger: Ledger, window: Window, parts: Sequence[str]) -> Grouped:
+    """The sample's rows are the window's `rows`, and one that is not inside is in no group and is not lost.
+
+    Its columns may be the ledger's own, so it is good until the ledger next changes.
+    """
+    codes, names = _cross(ledger, {part: _groups_of(ledger, window, part) for part in parts})
+    kept, lost = np.split(codes, [len(window.inside)])
+    unassigned = window.size if names is None else int(np.count_nonzero(kept == UNKNOWN))
+    columns = {name: ledger.rows[name][window.rows] for name in ("distance", "decision", "label", "logged")}
     sample = Sample(
         distance=columns["distance"],
         prediction=columns["decision"],
@@ -46,20 +53,46 @@ def group_window(ledger: Ledger, window: Window, parts: Sequence[str]) -> Groupe
 
 
 def crossed(ledger: Ledger, rows: Indices, parts: Sequence[str]) -> tuple[Codes, tuple[str, ...] | None]:
-    codes = np.zeros(len(rows), np.int8)
+    return _cross(ledger, {part: bytearray(ledger.groups_of(part, rows).data) for part in parts})
+
+
+def _groups_of(ledger: Ledger, window: Window, part: str) -> bytearray:
+    """The codes of the window's rows, and then of its losses."""
+    rows, size = window.rows, len(window.inside)
+    if not isinstance(rows, slice):
+        own = ledger.groups_of(part, rows)
+    elif len(ledger.subjects):
+        own = ledger.groups_of(part, np.arange(rows.start, rows.stop))
+    else:
+        own = ledger.rows[group_column(part)][rows]
+    data = bytearray(size + len(window.lost))
+    kept, lost = np.split(np.frombuffer(data, np.int8), [size])
+    # IGNORED where it is not inside. Arithmetic is many times faster than `where`.
+    np.subtract(own, IGNORED, out=kept)
+    kept *= window.inside
+    kept += IGNORED
+    lost[:] = ledger.groups_of(part, window.lost)
+    return data
+
+
+def _cross(ledger: Ledger, columns: Mapping[str, bytearray]) -> tuple[Codes, tuple[str, ...] | None]:
+    """Codes come as bytes, which Python searches and translates faster than numpy does."""
+    codes: Codes = np.empty(0, np.int8)
     names: list[list[str]] = []
-    for part in parts:
-        vocabulary, own = ledger.vocabularies[part], ledger.groups_of(part, rows)
+    for part, data in columns.items():
+        vocabulary = ledger.vocabularies[part]
         present = list(vocabulary.names)
         if not vocabulary.is_listed:
-            present = sorted(used_codes([own]), key=lambda code: canonical(vocabulary.names[code]))
+            present = sorted(filter(data.__contains__, present), key=lambda code: canonical(vocabulary.names[code]))
         names.append([vocabulary.names[code] for code in present])
         if math.prod(map(len, names)) > MAX_GROUPS:
-            return np.full(len(rows), UNKNOWN, np.int8), None
-        positions = np.array([*[UNKNOWN] * MAX_GROUPS, OVERFLOW, IGNORED, UNKNOWN], np.int8)
-        positions[present] = np.arange(len(present))
-        own = positions[own]
-        # IGNORED is below UNKNOWN, so a row that one part ignores is ignored by the cross.
-        least = np.minimum(codes, own)
-        codes = np.where(least < 0, least, codes * np.int8(len(present)) + own)
+            return np.full(len(data), UNKNOWN, np.int8), None
+        positions = np.full(256, UNKNOWN, np.int8)
+        positions[[OVERFLOW, IGNORED, *present]] = [OVERFLOW, IGNORED, *range(len(present))]
+        own = np.frombuffer(data.translate(positions.tobytes()), np.int8)
+        if len(names) > 1:
+            # IGNORED is below UNKNOWN, so a row that one part ignores is ignored by the cross.
+            least = np.minimum(codes, own)
+            own = np.where(least < 0, least, codes * np.int8(len(present)) + own)
+        codes = own
     return codes, tuple(" & ".join(combination) for combination in itertools.product(*names))

@@ -2,12 +2,15 @@
 
 import math
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
-from wdf_monitor.arrays import Bools, Floats, Indices
+from wdf_monitor.arrays import Array, Bools, Floats, Indices
 from wdf_monitor.scored import UNKNOWN, Kind
 from wdf_monitor.state.ledger import Ledger
+
+_BLOCK = 1 << 16
 
 
 @dataclass(frozen=True)
@@ -27,45 +30,103 @@ class Horizon:
         return max(start, self.since), min(end, math.nextafter(self.until, -math.inf))
 
 
-@dataclass(frozen=True)
 class Window:
-    predictions: Indices  # in a labelled window, the span's unlabelled ones too: they show label coverage
-    lost: Indices  # rejected, dropped, or hidden by a reused id
+    """In a labelled window, the span's unlabelled predictions are there too: they show label coverage.
+
+    Its predictions are those of the ledger's `rows` that are `inside`. Mostly they stand close together, and `rows`
+    is then a slice, so that columns are read where they lie.
+    """
+
+    def __init__(self, predictions: Indices | Bools, lost: Indices) -> None:
+        """`predictions` are row numbers, or a mask over the ledger."""
+        self.lost = lost  # rejected, dropped, or hidden by a reused id
+        self.rows: Indices | slice
+        self.inside: Bools
+        if predictions.dtype == bool:
+            self.size, run = int(np.count_nonzero(predictions)), _run(predictions)
+            if 2 * self.size > run.stop - run.start:
+                self.rows, self.inside = run, predictions[run].view(bool)
+                return
+            predictions = np.flatnonzero(predictions)
+        self.rows = predictions.astype(np.intp, copy=False)
+        self.size, self.inside = len(predictions), np.ones(len(predictions), bool)
+
+    @cached_property
+    def predictions(self) -> Indices:
+        return self.rows.start + np.flatnonzero(self.inside) if isinstance(self.rows, slice) else self.rows
+
+    def places_of(self, rows: Indices) -> Indices:
+        """Where each of these rows stands in the window's rising `rows`, or -1 if it is not inside."""
+        if isinstance(self.rows, slice):
+            places = rows - self.rows.start
+            is_held = (places >= 0) & (rows < self.rows.stop) & self.inside.take(places, mode="clip")
+        else:
+            places = self.rows.searchsorted(rows)
+            is_held = self.rows.take(places, mode="clip") == rows
+        return np.where(is_held, places, -1)
+
+    def is_like(self, other: "Window") -> bool:
+        pairs = ((self.lost, other.lost), (self.rows, other.rows), (self.inside, other.inside))
+        return all(np.array_equal(np.asarray(mine), np.asarray(theirs)) for mine, theirs in pairs)
 
 
 def select(ledger: Ledger, horizon: Horizon, now: float) -> Window:
     table = ledger.rows
     start, end = horizon.span(now)
-    rows = np.flatnonzero(ledger.current() & (table["time"] >= start) & (table["time"] <= end))
+    # On a large ledger, memory for one more mask takes longer than filling it.
+    held, scratch = ledger.current(), np.empty(len(table), bool)
+    held &= np.greater_equal(table["time"], start, out=scratch)
+    if end < math.inf:
+        held &= np.less_equal(table["time"], end, out=scratch)
     if ledger.has_subjects:
-        rows = _newest_of_each_subject(ledger, rows)
-    counted = table["kind"][rows] == Kind.PREDICTION
+        held[_superseded(ledger, np.flatnonzero(held))] = False
+    # Numpy would widen the column to compare it with an enum.
+    is_lost = np.not_equal(table["kind"], Kind.PREDICTION.value, out=scratch)
+    is_lost &= held
+    lost = np.flatnonzero(is_lost)
+    held[lost] = False
+    counted = held
     if horizon.labelled:
-        counted &= table["label"][rows] != UNKNOWN
-    if counted.sum() > horizon.max_rows:
-        rows = rows[back_to(table["time"][rows], counted, horizon.max_rows)]
-    is_prediction = table["kind"][rows] == Kind.PREDICTION
-    return Window(rows[is_prediction], rows[~is_prediction])
+        counted = np.not_equal(table["label"], UNKNOWN, out=scratch)
+        counted &= held
+    old = too_old(table["time"], counted, horizon.max_rows)
+    held[old] = False
+    return Window(held, lost[old.searchsorted(lost) == old.searchsorted(lost, "right")])
 
 
-def back_to(time: Floats, counted: Bools, most: float) -> Bools:
-    """Of over `most` counted rows, marks all back to the `most`-th newest. Of equal times, the later row is newer."""
-    surplus = int(counted.sum() - most)
-    times = time[counted]
-    cut = np.partition(times, surplus)[surplus]
-    tied = np.flatnonzero(counted & (time == cut))
-    left_out = surplus - int((times < cut).sum())
-    mask: Bools = time >= cut
-    if left_out:
-        end = tied[left_out - 1] + 1
-        mask[:end] &= time[:end] > cut
-    return mask
+def too_old(time: Floats, counted: Bools, most: float) -> Indices:
+    """If over `most` rows are counted, all rows before the `most`-th newest. Of equal times, the later row is newer."""
+    surplus = int(max(np.count_nonzero(counted) - most, 0))
+    if not surplus:
+        return np.empty(0, np.intp)
+    # Rows come roughly in order, so the first few give a time that the cut cannot be after, and few others are before.
+    first = surplus + surplus // 8 + 1
+    while np.count_nonzero(counted[:first]) <= surplus:
+        first += first // 2 + 1
+    early = np.flatnonzero(time <= np.partition(time[:first][counted[:first]], surplus)[surplus])
+    times, counts = time[early], counted[early]
+    cut = np.partition(times[counts], surplus)[surplus]
+    is_old = times < cut
+    if left_out := surplus - np.count_nonzero(counts & is_old):
+        tied = np.flatnonzero(times == cut)
+        is_old[tied[: np.flatnonzero(counts[tied])[left_out - 1] + 1]] = True
+    old: Indices = early[is_old]
+    return old
 
 
-def _newest_of_each_subject(ledger: Ledger, rows: Indices) -> Indices:
+def _run(mask: Array) -> slice:
+    """From the first marked row to the last."""
+    start, end = int(mask.argmax()) if mask.any() else len(mask), len(mask)
+    while end > start and not mask[end - 1]:
+        tail = mask[max(start, end - _BLOCK) : end]
+        end -= int(tail[::-1].argmax()) if tail.any() else len(tail)
+    return slice(start, end)
+
+
+def _superseded(ledger: Ledger, rows: Indices) -> Indices:
+    """All but the newest of each subject."""
     subject = ledger.rows["subject"][rows]
     order = np.lexsort((ledger.rows["time"][rows], subject))
     ordered = subject[order]
-    newest = np.append(ordered[1:] != ordered[:-1], True)[: len(rows)] | (ordered == 0)
-    kept: Indices = rows[np.sort(order[newest])]
-    return kept
+    older: Indices = rows[order[:-1][(ordered[1:] == ordered[:-1]) & (ordered[1:] != 0)]]
+    return older
