@@ -52,7 +52,7 @@ class ForwardingWorker(Worker):
 
     def _commit(self, positions: Positions) -> None:
         self._is_awaited = any(outcome.delivery.receipt for outcome in self._unsaved)
-        if not self._forwarder.outbox.flush(self._stopping):
+        if not self._forwarder.outbox.flush(self.closing):
             raise AbandonedError
         if self._store:
             self._store.save(self._ledger, positions, [])

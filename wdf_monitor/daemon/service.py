@@ -41,7 +41,7 @@ class Daemon:
         self.addresses: dict[str, str] = {}  # of the HTTP sources, by name
         self._started = clock()
         self._failures: list[str] = []
-        self._stop = threading.Event()
+        self._stop = self.worker.closing
         self._running = ExitStack()
         self._scheduler = BackgroundScheduler(timezone=UTC, job_defaults={"misfire_grace_time": None})
 

@@ -31,6 +31,7 @@ class Worker(ABC):
         self.sink = sink
         self.inbox = SourceQueues(sink.tally)
         self.started = threading.Event()  # restoring has ended, well or not
+        self.closing = threading.Event()  # the sources are being stopped, and wait for their last answers
         self.unready: str | None = "the state is being restored"
         self.reported_at = 0.0  # when the last finished report was begun
         self._has_failures = has_failures
@@ -51,6 +52,7 @@ class Worker(ABC):
         self.inbox.wake()
 
     def stop(self) -> None:
+        self.closing.set()
         self._stopping.set()
         self.inbox.wake()
 

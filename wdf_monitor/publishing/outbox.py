@@ -1,8 +1,10 @@
 """Scored rows that wait to be handed over. A source is acknowledged only once they have been."""
 
 import logging
+import math
 import random
 import threading
+import time
 from collections import deque
 from importlib.util import find_spec
 
@@ -15,6 +17,7 @@ from wdf_monitor.publishing.http import HttpPublisher
 log = logging.getLogger(__name__)
 
 _FIRST_BACKOFF_SECONDS, _LAST_BACKOFF_SECONDS = 0.2, 5.0
+_LAST_CHANCE_SECONDS = 2.0
 
 
 class Outbox:
@@ -29,14 +32,18 @@ class Outbox:
         self._messages.append(message)
         self._rows.append(rows)
 
-    def flush(self, stopping: threading.Event) -> bool:
-        """Try until all is handed over. False if told to stop first."""
-        backoff = _FIRST_BACKOFF_SECONDS
+    def flush(self, closing: threading.Event) -> bool:
+        """Try until all is handed over. False if the daemon is closing, and a few more seconds have not done it."""
+        backoff, deadline = _FIRST_BACKOFF_SECONDS, math.inf
         while self._messages:
-            if not self._try():
-                if stopping.wait(backoff * random.uniform(0.5, 1)):
+            if self._try():
+                continue
+            if closing.wait(backoff * random.uniform(0.5, 1)):
+                deadline = min(deadline, time.monotonic() + _LAST_CHANCE_SECONDS)
+                if time.monotonic() > deadline:
                     return False
-                backoff = min(2 * backoff, _LAST_BACKOFF_SECONDS)
+                time.sleep(_FIRST_BACKOFF_SECONDS)
+            backoff = min(2 * backoff, _LAST_BACKOFF_SECONDS)
         return True
 
     def _try(self) -> bool:

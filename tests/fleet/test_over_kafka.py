@@ -1,0 +1,117 @@
+"""Scorer and certifier processes on a real broker."""
+
+import json
+import time
+import uuid
+from contextlib import ExitStack, suppress
+
+from tests.crash.stream import PREDICTIONS, make_stream
+from tests.fleet.fleets import COMMON, comparable, role_config
+from tests.servers import call, daemon_process, metric, report_when
+from tests.support import cli, eventually, fair_rows, lines
+from wdf_monitor.config import load_config
+from wdf_monitor.daemon import Daemon
+
+QUICK = {"session.timeout.ms": "4000", "heartbeat.interval.ms": "300"}
+
+
+class Topics:
+    def __init__(self, broker, folder):
+        self.broker, self.folder, self.producer = broker, folder, broker.producer()
+        self.raw, self.labels, self.scored = (f"{name}-{uuid.uuid4()}" for name in ("raw", "labels", "scored"))
+        broker.create(self.raw, 6)
+        broker.create(self.labels, 2)
+
+    def source(self, topic, **more):
+        return {"type": "kafka", "brokers": self.broker.address, "topics": [topic], "group": f"of-{topic}", **more}
+
+    def scorer(self, name):
+        publish = {"type": "kafka", "brokers": self.broker.address, "topic": self.scored, "name": name}
+        return role_config(
+            self.folder / name, "scorer", sources=[self.source(self.raw, options=QUICK)], publish=publish
+        )
+
+    def certifier(self, **settings):
+        sources = [self.source(self.scored, format="scored", name="scored"), self.source(self.labels, name="labels")]
+        return role_config(self.folder / "certifier", "certifier", sources=sources, **settings)
+
+    def send(self, records):
+        """Half the ids have their labels go through the scorers, and half straight to the certifier."""
+        for record in records:
+            is_direct = record.is_label and int(record.key[1:]) % 2
+            self.producer.produce(self.labels if is_direct else self.raw, record.body, record.key)
+        assert self.producer.flush(60) == 0
+
+
+def audit_of(folder, records):
+    config = role_config(folder, "all")
+    (folder / "log.jsonl").write_bytes(b"\n".join(record.body for record in records))
+    return comparable(json.loads(cli("audit", "--config", config, folder / "log.jsonl", "--json").stdout))
+
+
+def assert_reports(address, expected):
+    with suppress(AssertionError):  # the comparison below shows the difference
+        report_when(address, lambda report: comparable(report) == expected)
+    time.sleep(1)  # for a row that comes once too often
+    assert comparable(call(address, "/v1/certificates").json()) == expected
+
+
+def test_three_scorers_of_which_one_is_killed_give_the_audits_report_and_so_does_a_replacement(kafka, tmp_path):
+    topics, records = Topics(kafka, tmp_path), make_stream("fleet", int(time.time()))
+    kafka.create(topics.scored, 3)
+    expected = audit_of(tmp_path / "audit", records)
+    assert (expected["rows"], len(expected["certificates"])) == (PREDICTIONS - 200, len(COMMON["certificates"]))
+    pieces = (records[start : start + 1000] for start in range(0, len(records), 1000))
+    with ExitStack() as stack:
+        certifier = stack.enter_context(daemon_process(topics.certifier()))
+        scorers = [stack.enter_context(daemon_process(topics.scorer(name))) for name in "abc"]
+
+        def read_by(scorer):
+            return sum(metric(scorer.address, "wdf_records_total"))
+
+        while not all(map(read_by, scorers)):  # until the group has dealt each one its partitions
+            topics.send(next(pieces))
+            time.sleep(0.3)
+        before = read_by(scorers[0])
+        topics.send([record for _ in range(40) for record in next(pieces)])
+        eventually(lambda: read_by(scorers[0]) > before)
+        scorers[0].process.kill()
+        for piece in pieces:
+            topics.send(piece)
+        assert_reports(certifier.address, expected)
+        shares = [metric(certifier.address, "wdf_scorer_rows_total", scorer=name)[0] for name in "abc"]
+        print(f"rows from each scorer: {shares}; repeated: {metric(certifier.address, 'wdf_records_repeated_total')}")
+        assert 0 < shares[0] < min(shares[1:])
+        assert metric(certifier.address, "wdf_scorer_silent", scorer="a", replaceable="true") == [1]
+        assert metric(certifier.address, "wdf_records_dropped_total") == [0, 0]
+
+        # Beside the first, in its group, and with no state. Until it has all, it must certify nothing.
+        with daemon_process(topics.certifier()) as replacement:
+            seen = []
+            report_when(replacement.address, lambda report: seen.append(report) or comparable(report) == expected)
+            early = [report["certificates"][0] for report in seen if comparable(report) != expected]
+            assert early
+            assert all("being rebuilt" in each["reason"] and each["status"] != "certified" for each in early)
+            assert metric(replacement.address, "wdf_source_rebuilding") == [0, 0]
+            assert {event["rows"] for event in call(replacement.address, "/v1/history").json()["history"]} == {
+                certificate["rows"] for certificate in expected["certificates"]
+            }
+
+
+def test_nothing_is_committed_while_the_scored_topic_is_missing(kafka, tmp_path, caplog):
+    topics = Topics(kafka, tmp_path)
+    for row in fair_rows(500):
+        topics.producer.produce(topics.raw, lines([row]))
+    topics.producer.flush(60)
+    with Daemon(load_config(topics.scorer("a"))) as scorer:
+        eventually(lambda: metric(scorer.address, "wdf_publish_up") == [0] and not scorer.worker.inbox.is_empty)
+    assert any("UNKNOWN_TOPIC" in getattr(record, "problem", "") for record in caplog.records)
+    config = topics.certifier(state_dir="state")
+    with Daemon(load_config(config)) as certifier:
+        kafka.create(topics.scored)
+        with Daemon(load_config(topics.scorer("b"))):
+            report_when(certifier.address, lambda report: report["rows"] == 500)
+    with Daemon(load_config(config)) as restarted:  # it goes on from its state
+        eventually(lambda: metric(restarted.address, "wdf_source_rebuilding") == [0, 0])
+        report_when(restarted.address, lambda report: report["certificates"][0]["status"] == "certified")
+        assert metric(restarted.address, "wdf_records_total") == [0, 0]
