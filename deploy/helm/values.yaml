@@ -11,7 +11,18 @@ imagePullSecrets: []
 # Required: the text of the monitor's configuration, used as it is. Pass it with --set-file config=monitor.yaml.
 config: ""
 
-# The model and its reference rows appear under /models. Give one of these two.
+# For a fleet, in which `config` has role: certifier. See docs/fleet.md. Leave it out if the scorers are sidecars.
+scorers:
+  # The text of a configuration with role: scorer.
+  config: ""
+  # More than the partitions of their topics would stand idle.
+  replicas: 2
+  # Request a core for each of the configuration's `workers`.
+  resources:
+    requests: {cpu: "1", memory: 512Mi}
+    limits: {memory: 1Gi}
+
+# The model and its reference rows appear under /models. Give one of these two; a certifier uses neither.
 model:
   # A pod volume without its name, such as {persistentVolumeClaim: {claimName: loans-model, readOnly: true}}.
   volume: {}

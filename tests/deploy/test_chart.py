@@ -51,6 +51,7 @@ def target(healthy="1x200", violated="0x200", up="1x200", *, model="loans", name
     return {
         f"up{{{where}}}": up,
         f'wdf_healthy{{{where}, model="{model}"}}': healthy,
+        f'wdf_evaluation_interval_seconds{{{where}, model="{model}"}}': healthy,
         f'wdf_certificate_status{{{where}, model="{model}", certificate="c", status="violated"}}': violated,
     }
 
@@ -65,6 +66,10 @@ SCENES = {
         | target(violated="1x200", namespace="staging")
         | target("_", "_", "0x200", model="cars"),
         [],
+    ),
+    "its scorers are up, and its certifier is not": (
+        {name: values for name, values in target().items() if name.startswith(("up", "wdf_healthy"))},
+        [f"{DOWN}, {OWN}"],
     ),
     "no pod was ever scheduled": (target(model="cards"), [f"{DOWN}, {OWN}"]),
     "its pod has been gone for hours": (target("1x10 stale", "0x10 stale", "1x10 stale"), [f"{DOWN}, {OWN}"]),
@@ -160,6 +165,10 @@ REFUSALS = {
     "sources.0.listen: write a port": config(sources=[{"type": "http"}]),
     "port 9783 has no token": config(sources=[{"type": "http", "listen": ":9783", "allow_unauthenticated": True}]),
     "ingestFrom.9782: no http source listens": config(sources=[{"type": "redis"}]),
+    "config needs role: certifier": {"scorers": {"config": config(role="scorer")["config"]}},
+    "pass it as scorers.config": config(role="scorer"),
+    "sources.0: several scorers can share only": config(role="certifier")
+    | {"scorers": {"config": config(role="scorer", sources=[{"type": "redis"}])["config"]}},
     "image.repository is empty": {"image": {"repository": ""}},
     "either model.volume or model.initContainer": {"model": {"initContainer": {"image": "fetch"}}},
     "config would be ignored": {"sidecars": SIDECARS},

@@ -8,7 +8,8 @@ import pytest
 import yaml
 
 from tests.deploy.cluster import CHART, EXAMPLE, EXAMPLES, MANIFESTS, control_plane
-from tests.support import ROOT, eventually
+from tests.deploy.containers import Sandbox
+from tests.support import ADULT, ROOT, cli, eventually
 
 ALL_KINDS = "configmaps,deployments,services,pvc,networkpolicies,podmonitors,servicemonitors,prometheusrules"
 ALWAYS = ["ConfigMap", "ConfigMap", "Deployment", "NetworkPolicy", "PersistentVolumeClaim", "PrometheusRule", "Service"]
@@ -89,6 +90,35 @@ def test_the_packaged_chart_installs_upgrades_rolls_back_and_leaves_its_state(cl
     assert kinds() == ["PersistentVolumeClaim"]
     upgrade(config)
     assert only("pvc")["metadata"]["uid"] == claim["uid"]
+
+
+def test_a_fleet_installs_and_scales_and_both_configurations_pass_check(cluster, namespace, tmp_path):
+    install = ("--namespace", namespace, "upgrade", "--install", "loans", CHART, "--values", EXAMPLES / "fleet.yaml")
+
+    def pods(component):
+        labelled = ((pod, pod["metadata"]["labels"]) for pod in cluster.get(namespace, "pods"))
+        return [pod for pod, labels in labelled if labels["app.kubernetes.io/component"] == component]
+
+    for replicas in (2, 3):
+        cluster.run("helm", *install, "--set", f"scorers.replicas={replicas}")
+        eventually(lambda: (len(pods("scorer")), len(pods("monitor"))) == (replicas, 1), 120)  # noqa: B023
+    [monitor] = cluster.get(namespace, "podmonitors")
+    policies = [each["spec"]["podSelector"]["matchLabels"] for each in cluster.get(namespace, "networkpolicies")]
+    maps = {each["metadata"]["name"]: each["data"] for each in cluster.get(namespace, "configmaps")}
+    box = Sandbox(tmp_path / "root", ["/models", "/var/lib/wdf-monitor"])
+    box.copy(ADULT / "columns_logreg.onnx", "/models/model.onnx")
+    box.copy(ADULT / "adult_train.csv.gz", "/models/train.csv.gz")
+    for component, role, claimed in (("scorer", "scorer", "model"), ("monitor", "certifier", "state")):
+        pod = pods(component)[0]
+        labels, volumes = pod["metadata"]["labels"].items(), {each["name"]: each for each in pod["spec"]["volumes"]}
+        assert monitor["spec"]["selector"]["matchLabels"].items() <= labels
+        assert sum(policy.items() <= labels for policy in policies) == 1
+        assert [name for name, volume in volumes.items() if "persistentVolumeClaim" in volume] == [claimed]
+        text = maps[volumes["config"]["configMap"]["name"]]["config.yaml"]
+        assert yaml.safe_load(text)["role"] == role
+        (tmp_path / "config.yaml").write_text(box.moved(text))
+        result = cli("check", "--config", tmp_path / "config.yaml")
+        assert (result.returncode, result.stderr) == (0, "")
 
 
 def test_a_chart_that_breaks_the_level_gets_no_pod(cluster, namespace):

@@ -4,6 +4,12 @@
 {{- hasPrefix "wdf-monitor" $name | ternary $name (print "wdf-monitor-" $name) | trunc 63 | trimAll "-" -}}
 {{- end }}
 
+{{/* Takes `root`, and optionally `suffix`. A Service's name has 63 characters at most. */}}
+{{- define "wdf.fullName" -}}
+{{- $suffix := .suffix | default "" -}}
+{{- include "wdf.name" .root | trunc (int (sub 63 (len $suffix))) | trimAll "-" }}{{ $suffix -}}
+{{- end }}
+
 {{/* Takes `root`, and optionally `component`. A Deployment's selector cannot change, so these labels must stay. */}}
 {{- define "wdf.selector" -}}
 app.kubernetes.io/name: wdf-monitor
@@ -17,7 +23,7 @@ app.kubernetes.io/component: {{ .component | default "monitor" }}
 {{- $_ := set $own "app.kubernetes.io/managed-by" .root.Release.Service -}}
 {{- $_ := set $own "app.kubernetes.io/version" .root.Chart.AppVersion -}}
 metadata:
-  name: {{ include "wdf.name" .root }}{{ .suffix }}
+  name: {{ include "wdf.fullName" . }}
   namespace: {{ .root.Release.Namespace | quote }}
   labels: {{- merge $own (.labels | default dict) | toYaml | nindent 4 }}
   {{- with .annotations }}

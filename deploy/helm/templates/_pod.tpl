@@ -1,10 +1,9 @@
 {{/*
-The pod of one role. Takes `root`, `args`, `ports` (one named wdf-metrics), `resources`, `state` (the volume for
-/var/lib/wdf-monitor), and optionally `component`.
+The pod of one of wdf.roles. Also takes `root`, `resources`, and `state` (the volume for /var/lib/wdf-monitor).
 */}}
 {{- define "wdf.podTemplate" -}}
 {{- /* The daemon reloads every other setting, and misses no row meanwhile. */ -}}
-{{- $restart := (include "wdf.config" .root | fromJson).restart | toJson | sha256sum -}}
+{{- $restart := .restart | toJson | sha256sum -}}
 metadata:
   labels: {{- merge (include "wdf.selector" . | fromYaml) .root.Values.podLabels | toYaml | nindent 4 }}
   annotations: {{- merge (dict "checksum/restart" $restart) .root.Values.podAnnotations | toYaml | nindent 4 }}
@@ -13,7 +12,8 @@ spec: {{- include "wdf.podSpec" . | nindent 2 }}
 
 {{- define "wdf.podSpec" -}}
 {{- $values := .root.Values -}}
-{{- if eq (empty $values.model.volume) (empty $values.model.initContainer) -}}
+{{- $model := eq .role "certifier" | ternary dict $values.model -}}
+{{- if and $model (eq (empty $model.volume) (empty $model.initContainer)) -}}
   {{- fail "give either model.volume or model.initContainer, to put the model's files under /models" -}}
 {{- end -}}
 {{- $repository := required "image.repository is empty; build the Dockerfile, push it, and give its name" $values.image.repository -}}
@@ -26,7 +26,7 @@ securityContext: {{- toYaml $values.podSecurityContext | nindent 2 }}
 {{ dict $key . | toYaml }}
 {{- end }}
 {{- end }}
-{{- with $values.model.initContainer }}
+{{- with $model.initContainer }}
 {{- $container := dict "name" "fetch-model" "securityContext" $values.securityContext "resources" $.resources }}
 {{- range $key, $value := . }}{{ $_ := set $container $key $value }}{{ end }}
 {{- $mounts := list (dict "name" "model" "mountPath" "/models") (dict "name" "tmp" "mountPath" "/tmp") }}
@@ -37,7 +37,7 @@ containers:
   - name: wdf-monitor
     image: {{ printf "%s:%s" $repository ($values.image.tag | default .root.Chart.AppVersion) | quote }}
     imagePullPolicy: {{ $values.image.pullPolicy }}
-    args: {{ toJson .args }}
+    args: [run, --config, /etc/wdf-monitor/config.yaml]
     {{- with $values.env }}
     env: {{- toYaml . | nindent 6 }}
     {{- end }}
@@ -72,9 +72,9 @@ containers:
       {{- with $values.extraVolumeMounts }}{{ toYaml . | nindent 6 }}{{ end }}
 volumes:
   - name: config
-    configMap: {name: {{ include "wdf.name" .root }}}
+    configMap: {name: {{ include "wdf.fullName" . }}}
   - name: model
-    {{- $values.model.volume | default (dict "emptyDir" dict) | toYaml | nindent 4 }}
+    {{- $model.volume | default (dict "emptyDir" dict) | toYaml | nindent 4 }}
   - name: state
     {{- toYaml .state | nindent 4 }}
   - name: tmp

@@ -1,39 +1,44 @@
-{{- if and .Values.sidecars.model .Values.config }}
+{{- if and .Values.sidecars.model (or .Values.config .Values.scorers.config) }}
   {{- fail "with sidecars.model the chart runs no monitor, so config would be ignored; give only one of the two" }}
 {{- end }}
 {{- if not .Values.sidecars.model }}
-{{- $config := include "wdf.config" . | fromJson }}
-{{- $state := dict "emptyDir" dict }}
-{{- if .Values.state.persistent }}
-{{- $state = dict "persistentVolumeClaim" (dict "claimName" (.Values.state.existingClaim | default (include "wdf.name" .))) }}
-{{- end }}
+{{- $claim := dict "persistentVolumeClaim" (dict "claimName" (.Values.state.existingClaim | default (include "wdf.name" .))) }}
+{{- range include "wdf.roles" . | fromJsonArray }}
+{{- $isScorer := eq .role "scorer" }}
+{{- $role := merge (dict "root" $) . }}
+{{- $_ := set $role "resources" ($isScorer | ternary $.Values.scorers.resources $.Values.resources) }}
+{{- $_ := set $role "state" (and $.Values.state.persistent (not $isScorer) | ternary $claim (dict "emptyDir" dict)) }}
+---
 apiVersion: v1
 kind: ConfigMap
-{{ include "wdf.metadata" (dict "root" .) }}
-data: {{- dict "config.yaml" .Values.config | toYaml | nindent 2 }}
+{{ include "wdf.metadata" $role }}
+data: {{- dict "config.yaml" .text | toYaml | nindent 2 }}
 ---
 apiVersion: apps/v1
 kind: Deployment
-{{ include "wdf.metadata" (dict "root" .) }}
+{{ include "wdf.metadata" $role }}
 spec:
+  {{- if $isScorer }}
+  replicas: {{ $.Values.scorers.replicas }}
+  {{- else }}
   # One process holds the window and locks the state, so the old pod must go before the new one starts.
   replicas: 1
   strategy: {type: Recreate}
+  {{- end }}
   selector:
-    matchLabels: {{- include "wdf.selector" (dict "root" .) | nindent 6 }}
-  {{- $args := list "run" "--config" "/etc/wdf-monitor/config.yaml" }}
-  {{- $role := dict "root" . "args" $args "ports" $config.ports "resources" .Values.resources "state" $state }}
+    matchLabels: {{- include "wdf.selector" $role | nindent 6 }}
   template: {{- include "wdf.podTemplate" $role | nindent 4 }}
 ---
 apiVersion: v1
 kind: Service
-{{ include "wdf.metadata" (dict "root" .) }}
+{{ include "wdf.metadata" $role }}
 spec:
-  selector: {{- include "wdf.selector" (dict "root" .) | nindent 4 }}
+  selector: {{- include "wdf.selector" $role | nindent 4 }}
   ports:
-    {{- range $config.ports }}
+    {{- range .ports }}
     - {name: {{ .name }}, port: {{ .port }}, targetPort: {{ .name }}}
     {{- end }}
+{{- end }}
 {{- if and .Values.state.persistent (not .Values.state.existingClaim) }}
 ---
 apiVersion: v1

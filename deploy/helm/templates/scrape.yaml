@@ -8,7 +8,8 @@ kind: {{ $kind }}
 {{ include "wdf.metadata" (dict "root" . "labels" .Values.prometheus.labels) }}
 spec:
   selector:
-    matchLabels: {{- .Values.sidecars.podLabels | default (include "wdf.selector" (dict "root" .) | fromYaml) | toYaml | nindent 6 }}
+    {{- $everyRole := omit (include "wdf.selector" (dict "root" .) | fromYaml) "app.kubernetes.io/component" }}
+    matchLabels: {{- .Values.sidecars.podLabels | default $everyRole | toYaml | nindent 6 }}
   {{ eq $kind "PodMonitor" | ternary "podMetricsEndpoints" "endpoints" }}:
     - port: wdf-metrics
       interval: {{ .Values.prometheus.interval }}
