@@ -4,7 +4,7 @@ import json
 import re
 import shutil
 import sys
-from dataclasses import replace
+from dataclasses import asdict, replace
 
 import numpy as np
 import pytest
@@ -149,3 +149,12 @@ def test_only_a_causal_section_imports_the_package(tmp_path, has_section):
         report_when(event["listen"], lambda report: report["rows"] == 400)
         assert [call(event["listen"], route).status for route in ("/", "/metrics")] == [200, 200]
     assert ("wdf_monitor.causal" in log.read_text()) == has_section
+
+
+def test_twins_travel_from_a_running_scorer_to_a_running_certifier(tmp_path, whole):
+    (tmp_path / "certifier").mkdir()
+    with daemon_process(world.configure(tmp_path / "certifier", role="certifier")) as certifier:
+        publish = {"type": "http", "url": f"http://{certifier.sources['http']}"}
+        with daemon_process(world.configure(tmp_path, role="scorer", publish=publish)) as scorer:
+            assert call(scorer.sources["http"], "/v1/records", lines(ROWS)).status == 200
+            assert report_when(certifier.address, lambda report: report["rows"] == 400)["causal"] == asdict(whole)

@@ -149,7 +149,7 @@ class Bookkeeper(ABC):
         return replace(report, entries=tuple(entries), causal=twin_figures(self.config, self.ledger, windows.values()))
 
     def _explain_if_empty(self, entry: Entry, horizon: Horizon, window: Window, version: Version, now: float) -> Entry:
-        if len(window.predictions) or version.newest == -math.inf:
+        if window.size or version.newest == -math.inf:
             return entry
         if horizon.delay and version.newest > now - horizon.delay:
             cause = "No prediction is yet as old as labels.delay."

@@ -18,7 +18,7 @@ def twin_figures(config: Config, ledger: Ledger, windows: Iterable[Window]) -> C
 
     held = np.zeros(len(ledger.rows), bool)
     for window in windows:
-        held[window.predictions] = True
+        held[window.rows] |= window.inside
     label = ledger.rows["label"][held]
     if missing_positive_label(config, ledger):  # every row would count as undeserving
         label[:] = UNKNOWN
