@@ -23,7 +23,7 @@ from wdf_monitor.formats.parcels import MAX_ROWS, Heading, Parcel, Sender
 from wdf_monitor.monitor import Certifier
 from wdf_monitor.scored import UNKNOWN, Kind, ModelFacts, ScoredBatch
 
-ROWS, REPEATS, MOST_SORTS, MOST_BYTES = 10_000_000, 7, 3, 100
+ROWS, REPEATS, MOST_SORTS, MOST_BYTES = 10_000_000, 5, 3, 100
 NOTIONS = ("demographic_parity", "equal_opportunity", "equalized_odds")
 MODEL = ModelFacts("1", "", "trees", "proven", "synthetic", "1", None, {}, [], [])
 START, RATE = 1_790_000_000.0, 1000  # rows a second
@@ -85,8 +85,12 @@ def resident(field):
 
 def against_sorting(stream):
     floats = np.random.default_rng(0).random(ROWS)
-    runs = [(seconds(stream.evaluate), seconds(lambda: np.sort(floats))) for _ in range(REPEATS)]
-    return tuple(map(min, zip(*runs, strict=True)))
+    evaluations, sorts = [], []
+    for _ in range(REPEATS):
+        # A virtual machine can be slow to hand out memory that was not used just before, so each runs twice in a row.
+        evaluations += [seconds(stream.evaluate) for _ in range(2)]
+        sorts += [seconds(lambda: np.sort(floats)) for _ in range(2)]
+    return min(evaluations), min(sorts)
 
 
 def measure(is_clipped, labelled):
@@ -94,11 +98,14 @@ def measure(is_clipped, labelled):
     stream = Stream(is_clipped=is_clipped)
     empty = resident("VmRSS")
     stream.send(ROWS + ROWS // 100)
-    stream.send(ROWS // 25, labelled)
     first = seconds(stream.evaluate)  # it also stores the baselines
+    stream.send(ROWS // 8)
+    clearing = seconds(stream.evaluate)  # a tenth of the ledger is spent, so this one closes it up and indexes it anew
+    assert len(stream.certifier.ledger.rows) < 1.1 * ROWS
+    stream.send(ROWS // 25, labelled)
     stream.evaluate()
     peak = resident("VmHWM") - empty
-    return *against_sorting(stream), first, peak / ROWS
+    return *against_sorting(stream), first, clearing, peak / ROWS
 
 
 def main():
@@ -111,12 +118,12 @@ def main():
     missed = False
     for name, *case in cases:
         with ProcessPoolExecutor(1) as process:
-            evaluation, sorting, first, size = process.submit(measure, *case).result()
+            evaluation, sorting, first, clearing, size = process.submit(measure, *case).result()
         met = evaluation <= MOST_SORTS * sorting and size < MOST_BYTES
         missed |= not met
         print(
             f"{name}: {evaluation / sorting:.1f} sorts ({1000 * evaluation:.0f} ms / {1000 * sorting:.0f} ms; "
-            f"the first took {1000 * first:.0f} ms), {size:.0f} bytes a row; "
+            f"the first {1000 * first:.0f} ms, one that clears out {1000 * clearing:.0f} ms), {size:.0f} bytes a row; "
             f"target at most {MOST_SORTS}, and under {MOST_BYTES}: {'met' if met else 'MISSED'}"
         )
     return int(missed)

@@ -9,8 +9,8 @@ from tests.support import NOW, OPPORTUNITY, PARITY, Pipeline, fair_rows
 from wdf_monitor.fairness import study
 from wdf_monitor.monitor import evaluation
 from wdf_monitor.scored import UNKNOWN, Kind
-from wdf_monitor.state import Horizon, Window, group_window, select, window
-from wdf_monitor.state.window import too_old
+from wdf_monitor.state import Horizon, Window, group_window, window
+from wdf_monitor.state.window import select_all, too_old
 
 
 def ragged(folder, seed, **settings):
@@ -57,7 +57,10 @@ def test_a_mask_and_its_row_numbers_make_the_same_window(seed, monkeypatch):
 def test_a_window_holds_the_newest_rows_of_its_span(tmp_path, seed):
     ledger = ragged(tmp_path, seed).ledger
     kind, time, label = (ledger.rows[name].tolist() for name in ("kind", "time", "label"))
-    for horizon in (Horizon(False), Horizon(True, 880, 90), Horizon(False, max_rows=200), Horizon(True, 10, 990, 70)):
+    horizons = [Horizon(labelled, max_rows=most) for labelled in (False, True) for most in (200, math.inf)]
+    for horizon, found in select_all(
+        ledger, [*horizons, Horizon(True, 880, 90), Horizon(True, 9, 990, 70)], NOW
+    ).items():
         start, end = horizon.span(NOW)
         rows = [row for row in range(len(kind)) if kind[row] >= Kind.LOST and start <= time[row] <= end]
         counted = [row for row in rows if kind[row] == Kind.PREDICTION]
@@ -65,7 +68,6 @@ def test_a_window_holds_the_newest_rows_of_its_span(tmp_path, seed):
         if len(counted) > horizon.max_rows:
             left_out, oldest = counted[-horizon.max_rows - 1], counted[-horizon.max_rows]
             rows = [row for row in rows if (time[row], row) > max(left_out, (oldest[0], -math.inf))]
-        found = select(ledger, horizon, NOW)
         assert found.predictions.tolist() == [row for row in rows if kind[row] == Kind.PREDICTION]
         assert found.lost.tolist() == [row for row in rows if kind[row] != Kind.PREDICTION]
 

@@ -13,7 +13,8 @@ class Costs:
     """The sums are plain where they fit a float, as summing logarithms is far slower."""
 
     def __init__(self, distance: Distances, starts: Ints, lengths: Ints, order: float, *, in_logs: bool) -> None:
-        self._distance, self._starts, self._order, self._in_logs = distance, starts, order, in_logs
+        self._distance, self._starts, self._in_logs = distance, starts, in_logs
+        self._order = 2 if order == 2 else order  # numpy squares faster when the 2 is an int
         self._stride = _STRIDE if lengths.mean() >= _LONG and not in_logs else 1
         # Each pool has a sum of no rows, one for every stride, and an infinite one.
         sizes = lengths // self._stride + 2

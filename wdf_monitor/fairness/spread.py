@@ -71,5 +71,7 @@ def power_mean(sizes: Floats, weights: Floats, order: float) -> Floats:
     if order == math.inf:
         return largest
     shares = sizes / np.where(largest > 0, largest, 1)[..., None]  # so that a high order cannot underflow
-    mean: Floats = largest * (weights * shares**order).sum(axis=-1) ** (1 / order)
+    mean: Floats = largest * (weights * (np.square(shares) if order == 2 else shares**order)).sum(axis=-1) ** (
+        1 / order
+    )
     return mean

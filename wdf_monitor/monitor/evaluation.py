@@ -30,7 +30,10 @@ def build_report(
 ) -> Report:
     """`windows` has each certificate's, by its name."""
     table, entries, periods = ledger.rows, {}, []
-    shared = _sharing(config, windows)
+    # Certificates with a window and an attribute in common have their rows sorted once.
+    shared: dict[Window, dict[str, list[CertificateSection]]] = {}
+    for section in config.certificates:
+        shared.setdefault(windows[section.title][1], {}).setdefault(section.attribute, []).append(section)
     for window, by_attribute in shared.items():
         periods.append(period := _period(table["time"][window.rows], window.inside))
         for attribute, sections in by_attribute.items():
@@ -59,18 +62,6 @@ def build_report(
         label_values=sorted(ledger.legend.label_values.values()),
         entries=tuple(entries[section.title] for section in config.certificates),
     )
-
-
-def _sharing(
-    config: Config, windows: Mapping[str, tuple[Horizon, Window]]
-) -> dict[Window, dict[str, list[CertificateSection]]]:
-    """The certificates by window and attribute. Those that have both in common have their rows sorted once."""
-    shared: dict[Window, dict[str, list[CertificateSection]]] = {}
-    for section in config.certificates:
-        own = windows[section.title][1]
-        window = next((each for each in shared if each is own or each.is_like(own)), own)
-        shared.setdefault(window, {}).setdefault(section.attribute, []).append(section)
-    return shared
 
 
 def missing_positive_label(config: Config, ledger: Ledger) -> str | None:

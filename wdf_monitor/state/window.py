@@ -1,8 +1,9 @@
 """Which rows of the ledger a certificate looks at."""
 
 import math
+from collections.abc import Iterable
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property, partial
 
 import numpy as np
 
@@ -27,7 +28,8 @@ class Horizon:
     def span(self, now: float) -> tuple[float, float]:
         # With no delay there is no upper end, since a timestamp may be a little ahead of our clock.
         start, end = now - self.delay - self.max_age, now - self.delay if self.delay else math.inf
-        return max(start, self.since), min(end, math.nextafter(self.until, -math.inf))
+        last = math.nextafter(self.until, -math.inf) if self.until < math.inf else math.inf
+        return max(start, self.since), min(end, last)
 
 
 class Window:
@@ -65,33 +67,41 @@ class Window:
             is_held = self.rows.take(places, mode="clip") == rows
         return np.where(is_held, places, -1)
 
-    def is_like(self, other: "Window") -> bool:
-        pairs = ((self.lost, other.lost), (self.rows, other.rows), (self.inside, other.inside))
-        return all(np.array_equal(np.asarray(mine), np.asarray(theirs)) for mine, theirs in pairs)
-
 
 def select(ledger: Ledger, horizon: Horizon, now: float) -> Window:
-    table = ledger.rows
-    start, end = horizon.span(now)
-    # On a large ledger, memory for one more mask takes longer than filling it.
-    held, scratch = ledger.current(), np.empty(len(table), bool)
-    held &= np.greater_equal(table["time"], start, out=scratch)
+    return select_all(ledger, [horizon], now)[horizon]
+
+
+def select_all(ledger: Ledger, horizons: Iterable[Horizon], now: float) -> dict[Horizon, Window]:
+    """Horizons that count the same rows up to the same limit get the very same window, and so share later work."""
+    table, windows, in_span = ledger.rows, {}, cache(partial(_in_span, ledger))
+    distinct: dict[object, Window] = {}
+    for horizon in set(horizons):
+        span = horizon.span(now)
+        held, lost = in_span(*span)
+        counted = (table["label"] != UNKNOWN) & held if horizon.labelled else held
+        key = (span, horizon.max_rows, np.count_nonzero(counted))
+        if key not in distinct:
+            if len(old := too_old(table["time"], counted, horizon.max_rows)):
+                held, lost = held.copy(), lost[old.take(old.searchsorted(lost), mode="clip") != lost]
+                held[old] = False
+            distinct[key] = Window(held, lost)
+        windows[horizon] = distinct[key]
+    return windows
+
+
+def _in_span(ledger: Ledger, start: float, end: float) -> tuple[Bools, Indices]:
+    """Its predictions as a mask, and its losses."""
+    table, held = ledger.rows, ledger.current()
+    held &= table["time"] >= start
     if end < math.inf:
-        held &= np.less_equal(table["time"], end, out=scratch)
+        held &= table["time"] <= end
     if ledger.has_subjects:
         held[_superseded(ledger, np.flatnonzero(held))] = False
     # Numpy would widen the column to compare it with an enum.
-    is_lost = np.not_equal(table["kind"], Kind.PREDICTION.value, out=scratch)
-    is_lost &= held
-    lost = np.flatnonzero(is_lost)
+    lost = np.flatnonzero((table["kind"] != Kind.PREDICTION.value) & held)
     held[lost] = False
-    counted = held
-    if horizon.labelled:
-        counted = np.not_equal(table["label"], UNKNOWN, out=scratch)
-        counted &= held
-    old = too_old(table["time"], counted, horizon.max_rows)
-    held[old] = False
-    return Window(held, lost[old.searchsorted(lost) == old.searchsorted(lost, "right")])
+    return held, lost
 
 
 def too_old(time: Floats, counted: Bools, most: float) -> Indices:
