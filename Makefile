@@ -17,7 +17,8 @@ lint: $(VENV)/.installed-dev
 	$(BIN)/lint-imports
 
 benchmarks: $(VENV)/.installed-dev
-	status=0; for name in certify memory intake overload trees network kernel; do \
+	$(BIN)/python -m pip install --quiet --constraint constraints.txt --editable '.[dev,benchmarks]'
+	status=0; for name in certify memory intake overload drift fleet window trees network kernel exports; do \
 		$(BIN)/python -m benchmarks.$$name || status=1; \
 	done; exit $$status
 

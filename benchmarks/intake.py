@@ -42,9 +42,13 @@ def loop_seconds(path):
     return time.process_time() - started
 
 
-def spent(process):
+def cpu_seconds(process):
     fields = Path(f"/proc/{process.pid}/stat").read_text().rpartition(")")[2].split()
-    return time.monotonic() if WALL else (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
+    return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
+
+
+def spent(process):
+    return time.monotonic() if WALL else cpu_seconds(process)
 
 
 def daemon_seconds(log, **settings):

@@ -35,7 +35,8 @@ class Scorer(LateReader):
     def __init__(self, config: Config, *, for_drift: bool = True) -> None:
         """`for_drift` also scores a sample of the reference data, where that is to be the baseline."""
         super().__init__(config)
-        assert config.model.path
+        if not config.model.path:
+            raise InputError(f"{config.path}: this command scores rows, so it needs model.path; add it")
         self.model = load_model(
             config.model.path,
             names=config.features.names,

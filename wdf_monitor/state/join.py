@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from wdf_monitor.arrays import Array, Bools, Codes, Floats, Indices, Keys
-from wdf_monitor.batch import REASONS, Reason, reason_code
+from wdf_monitor.batch import Reason, count_reasons, reason_code
 from wdf_monitor.scored import IGNORED, TWIN_COLUMNS, UNKNOWN, Kind, ScoredBatch, TwinColumns, Verdict
 from wdf_monitor.state.calls import pair
 from wdf_monitor.state.ledger import Ledger, Records, group_column
@@ -33,8 +33,7 @@ class Intake:
 
     @cached_property
     def reasons(self) -> Counter[Reason]:
-        counts = np.bincount(self.rejected, minlength=len(REASONS) + 1)[1:].tolist()
-        return Counter({reason: count for reason, count in zip(REASONS, counts, strict=True) if count})
+        return count_reasons(self.rejected)
 
 
 def join(ledger: Ledger, batch: ScoredBatch, arrival: float) -> Intake:
