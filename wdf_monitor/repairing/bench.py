@@ -16,7 +16,9 @@ from wdf_monitor.repairing.halves import Rows
 from wdf_monitor.scored import UNKNOWN
 from wdf_monitor.scoring import Scorer
 
-#: A bound's margin is about 3.9 standard errors, and two halves differ by over 2.3 of them one time in twenty.
+#: A bound is about so many standard errors above the robust gap, at the default calibration.
+MARGIN_ERRORS = 3.9
+#: The share of that margin which a choice adds: one half's gap is 2.3 errors above the other's one time in twenty.
 ROOM = 0.6
 #: A model is nearly constant if it gives its rarer decision this much less often than the original gives its own.
 _RARER = 0.1

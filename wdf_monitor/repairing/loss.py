@@ -41,7 +41,7 @@ class Loss:
         is_indicator = np.isin(self.design, (0, 1)).all(axis=0)
         variance = self.design.var(axis=0)
         spread = np.where(is_indicator | (variance == 0), 1.0, variance)
-        return np.append(spread[:-1], 0.0) / len(self.design)
+        return np.asarray(np.append(spread[:-1], 0.0) / len(self.design))
 
     def speed(self, weights: Floats) -> tuple[float, Floats]:
         """The dual norm of the score's gradient, and its own gradient by the weights."""
@@ -51,7 +51,7 @@ class Loss:
     def __call__(self, weights: Floats, softness: float = _SOFTNESS[-1]) -> tuple[float, Floats]:
         sign = np.where(self.label == 1, 1.0, -1.0)
         margins = np.full((1 + len(self.twins), len(sign)), np.inf)
-        blocks = [(slice(None), self.design), *self.twins]
+        blocks: list[tuple[Array | slice, Floats]] = [(slice(None), self.design), *self.twins]
         for margin, (rows, design) in zip(margins, blocks, strict=True):
             margin[rows] = sign[rows] * (design @ weights)
         worst = -softness * np.logaddexp.reduce(-margins / softness) if self.twins else margins[0]

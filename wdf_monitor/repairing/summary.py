@@ -9,6 +9,7 @@ from rich.text import Text
 
 from wdf_monitor.export.document import to_document
 from wdf_monitor.export.table import STATUS_STYLES, figure, plain
+from wdf_monitor.findings import CausalFigures
 from wdf_monitor.repairing.procedure import Outcome, Standing
 
 
@@ -39,11 +40,23 @@ def outcome_table(outcome: Outcome) -> RenderableType:
     constant = outcome.constant_accuracy
     notes = ["Accuracy needs labels." if constant is None else f"A constant's accuracy is {constant:.3f}."]
     notes += [outcome.candidate.change] if outcome.candidate else []
+    notes += [_causal(name, each.report.causal) for name, each in models.items() if each.report.causal]
     for entry in after.report.entries if after else ():
         if entry.certificate.status != "certified" or entry.certificate.doubts:
             doubts = f" Doubts: {', '.join(entry.certificate.doubts)}." if entry.certificate.doubts else ""
             notes.append(f"{entry.section.title}: {entry.certificate.reason}{doubts}")
+    if outcome.written and before.report.checked_decisions:
+        notes.append(
+            "This log holds the old model's decisions: to audit the new one on it, set records.prediction: null."
+        )
     return Group(plain(heading), table, *map(plain, notes), plain(outcome.verdict, "bold"))
+
+
+def _causal(name: str, figures: CausalFigures) -> str:
+    return (
+        f"Twins, {name}: counterfactual unfairness {figure(figures.counterfactual_unfairness)}, "
+        f"unfair area {figure(figures.unfair_area)}, worst-case loss {figure(figures.worst_case_loss)}."
+    )
 
 
 def outcome_document(outcome: Outcome) -> dict[str, Any]:

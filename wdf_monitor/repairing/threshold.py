@@ -64,7 +64,7 @@ def _thresholds(score: Floats, favoured: int) -> Floats:
     """
     ordered = np.sort(score[np.isfinite(score)])
     count, refused = len(ordered), len(ordered) - favoured
-    ranks = [np.linspace(0, count, _CANDIDATES), [refused]]
+    ranks = [np.linspace(0, count, _CANDIDATES), np.array([refused])]
     if (reach := 2 * min(favoured, refused)) < count / 4:
         ranks.append(np.linspace(0, reach, _CANDIDATES) + (count - reach if favoured < refused else 0))
     steps = np.flatnonzero(np.diff(ordered)) + 1

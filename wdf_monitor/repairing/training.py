@@ -4,7 +4,7 @@ import numpy as np
 
 from wdf_monitor.arrays import Floats
 from wdf_monitor.errors import InputError
-from wdf_monitor.repairing.bench import Bench, Candidate, NoRepairError, only_constant
+from wdf_monitor.repairing.bench import MARGIN_ERRORS, ROOM, Bench, Candidate, NoRepairError, only_constant
 from wdf_monitor.repairing.constrained import least_loss_within
 from wdf_monitor.repairing.layer import Layer
 from wdf_monitor.repairing.loss import Loss
@@ -22,8 +22,10 @@ def retrain(bench: Bench) -> Candidate:
         trial = bench.try_out(layer.written(weights))
         return trial.excess if trial else np.full(len(rows.demands), 0.01)
 
-    weights = least_loss_within(loss, design, rows.label, rows.demands, excess, layer.level)
-    if weights is None or bench.is_nearly_constant(design @ weights > layer.level):
+    errors = (1 + ROOM) * MARGIN_ERRORS
+    found = least_loss_within(loss, design, rows.label, rows.demands, excess, level=layer.level, errors=errors)
+    weights = next((each for each in found if not bench.is_nearly_constant(design @ each > layer.level)), None)
+    if weights is None:
         raise only_constant("the weights that retraining reached")
     value = loss(weights)[0]
     change = f"The last layer has new weights, with a worst-case loss of {value:.4f} on the rows that chose them."
@@ -36,7 +38,11 @@ def train_cdro(bench: Bench) -> Candidate:
     loss = causal_loss(bench, layer)
     weights = loss.least()
     trial = bench.try_out(model := layer.written(weights))
-    if trial is None or bench.is_nearly_constant(trial.decision):
+    if trial is None:
+        raise NoRepairError(
+            "CDRO leaves no weight on the movable features, so no shift could be measured. Try a smaller shift.radius."
+        )
+    if bench.is_nearly_constant(trial.decision):
         raise NoRepairError("CDRO gives a constant or nearly constant classifier. Try a smaller shift.radius.")
     value = loss(weights)[0]
     change = (

@@ -1,0 +1,116 @@
+import numpy as np
+import pytest
+from scipy.optimize import approx_fprime, minimize
+from sklearn.linear_model import LogisticRegression
+
+import wdf_monitor
+from tests.distance.oracles import make_metric
+from tests.repairing.lending import CAUSAL, NAMES, TOTAL, applicants, numbers_of, repair
+from wdf_monitor.fairness import Criteria
+from wdf_monitor.model import Features, load_model
+from wdf_monitor.repairing import training
+from wdf_monitor.repairing.constrained import least_loss_within
+from wdf_monitor.repairing.halves import Demand
+from wdf_monitor.repairing.loss import Loss
+from wdf_monitor.repairing.smoothing import SmoothGaps, sides_of
+
+COLUMNS = applicants(6000)
+X, LABEL, GROUP = numbers_of(COLUMNS)[:, [0, 2]], COLUMNS["label"], (COLUMNS["group"] == "b").astype(int)
+DESIGN, SIGN, EPSILON = np.column_stack([X, np.ones(len(X))]), 2 * LABEL - 1, 0.15
+
+
+def loss_at(radius, norm=2.0, **options):
+    return Loss(DESIGN, LABEL, np.eye(2, 3), make_metric(2, norm=norm), radius, **options)
+
+
+def demand_at(radius, order=2.0, notion="demographic_parity"):
+    return Demand(Criteria(notion, EPSILON, radius, order), GROUP, ("a", "b"))
+
+
+def robust_gap(weights, radius, order=2.0, notion="demographic_parity"):
+    score = DESIGN @ weights
+    distance = np.abs(score) / np.linalg.norm(weights[:2])
+    criteria = {"notion": notion, "epsilon": EPSILON, "radius": radius, "order": order}
+    return wdf_monitor.certify(distance, score > 0, GROUP, LABEL, **criteria).robust_gap
+
+
+def plain_loss(weights):
+    return np.logaddexp(0, -SIGN * (DESIGN @ weights)).mean()
+
+
+def plainly_constrained():
+    """Eq. 5 by brute force: in each direction the offsets whose gap is within ε, each at its best scale."""
+    found, worth = [], np.where(GROUP == 1, 1 / GROUP.sum(), -1 / (1 - GROUP).sum())
+    for angle in np.linspace(-0.5, 2, 251):
+        direction = np.array([np.cos(angle), np.sin(angle)])
+        along = X @ direction
+        order = np.argsort(-along)
+        fair = np.flatnonzero(np.abs(np.cumsum(worth[order]))[:-1] <= EPSILON)
+        cuts = (along[order][fair] + along[order][fair + 1]) / 2
+        free = LogisticRegression(C=1e9).fit(along[:, None], LABEL)
+        best_cut = -free.intercept_[0] / free.coef_[0, 0]  # the loss only grows away from it
+        for cut in (*cuts[cuts <= best_cut][:1], *cuts[cuts > best_cut][-1:]):
+            margin, scale = SIGN * (along - cut), 0.0
+            for _ in range(8):
+                chance = 1 / (1 + np.exp(scale * margin))
+                scale += (chance @ margin) / (chance * (1 - chance) @ margin**2)
+            found.append(scale * np.append(direction, -cut))
+    return min(found, key=plain_loss)
+
+
+def test_retraining_approaches_the_plainly_constrained_solution_as_the_radius_vanishes():
+    plain, apart, dearer = plainly_constrained(), [], []
+    assert robust_gap(loss_at(0).least(), 0) > 2 * EPSILON  # so the constraint binds
+    for radius in (0.03, 0.01, 0.001, 1e-6):
+
+        def excess(weights, radius=radius):
+            return np.array([robust_gap(weights, radius) - EPSILON])
+
+        weights = least_loss_within(loss_at(radius), DESIGN, LABEL, [demand_at(radius)], excess)[0]
+        assert robust_gap(weights, radius) <= EPSILON
+        apart.append(np.linalg.norm(weights - plain) / np.linalg.norm(plain))
+        dearer.append(plain_loss(weights) - plain_loss(plain))
+    assert dearer == sorted(dearer, reverse=True) and apart == sorted(apart, reverse=True)
+    # Brute force also finds the dips of the rows' own noise, which the blur passes over.
+    assert apart[0] > 0.2 and apart[-1] < 0.05 and abs(dearer[-1]) < 0.005
+
+
+@pytest.mark.parametrize("notion", ["demographic_parity", "equalized_odds"])
+@pytest.mark.parametrize("radius, order", [(0, 2), (0.02, 2), (0.002, 1), (0.05, np.inf)])
+def test_the_smooth_gap_is_near_the_exact_one_and_has_its_gradient(notion, radius, order):
+    weights, loss = np.array([1.0, 0.6, -0.4]), loss_at(radius)
+    demand, sharp = demand_at(radius, order, notion), SmoothGaps(DESIGN, loss, 0.0, weights, 0.005)
+    smooth = max(sharp.value(sharp.tightened(side)) for side in sides_of(demand, LABEL, 0))
+    assert smooth == pytest.approx(robust_gap(weights, radius, order, notion), abs=0.006)
+    side = sharp.tightened(sides_of(demand, LABEL, 6.0)[1])
+    numerical = approx_fprime(weights, lambda each: SmoothGaps(DESIGN, loss, 0.2, each, 0.05).value(side))
+    assert SmoothGaps(DESIGN, loss, 0.2, weights, 0.05).gradient(side) == pytest.approx(numerical, abs=1e-5)
+
+
+def test_with_no_radius_and_no_twins_training_is_logistic_regression():
+    fitted = LogisticRegression(tol=1e-10).fit(X / X.std(axis=0), LABEL)
+    assert loss_at(0).least() == pytest.approx([*fitted.coef_[0] / X.std(axis=0), *fitted.intercept_], abs=1e-4)
+
+
+@pytest.mark.parametrize("kind, norm, dual", [("logistic", 2, 2), ("hinge", "inf", 1), ("logistic", 1, np.inf)])
+def test_cdro_writes_the_least_worst_case_loss(tmp_path, monkeypatch, kind, norm, dual):
+    seen, causal_loss = [], training.causal_loss
+    monkeypatch.setattr(training, "causal_loss", lambda *both: seen.append(both[0].rows) or causal_loss(*both))
+    shift = {"radius": 0.05, "norm": norm}
+    outcome = repair(tmp_path, COLUMNS, "cdro", causal=CAUSAL | {"loss": kind}, shift=shift)
+    numbers, label = seen[0].features.numbers, seen[0].label
+    twins = numbers + np.outer(1 - 2 * seen[0].demands[0].group, TOTAL[:, 0])
+
+    def worst_case(weights):
+        margin = np.minimum(*((2 * label - 1) * (each @ weights[:3] + weights[3]) for each in (numbers, twins)))
+        losses = np.logaddexp(0, -margin) if kind == "logistic" else np.maximum(0, 1 - margin)
+        return losses.mean() + 0.05 * np.linalg.norm(TOTAL.T @ weights[:3], dual)
+
+    chance = load_model(outcome.written, names=NAMES).answer(Features(np.eye(4, 3))).scores[:, 1].astype(float)
+    odds = np.log(chance / (1 - chance))
+    written, searched = np.append(odds[:3] - odds[3], odds[3]), np.ones(4)
+    for _ in range(4):
+        searched = minimize(worst_case, searched, method="Nelder-Mead").x
+    assert worst_case(written) == pytest.approx(worst_case(searched), abs=1e-4)
+    assert outcome.after.report.causal.unfair_area < 0.75 * outcome.before.report.causal.unfair_area
+    assert outcome.after.report.causal.rows == outcome.after.report.rows < 0.55 * len(LABEL)
