@@ -48,7 +48,7 @@ class Bins:
         self.rows, self.checked, self.mismatched = (counts[..., least:].sum(axis=3) for least in range(3))
         self._edges = edges[:, _CELLS * states :: states]
         self._within: dict[float, Ints] = {}
-        self._pools: dict[bool, Distances] = {}
+        self._pools = self._dealt[:0].copy()
         self._sorted: set[int | None] = set()
 
     def within(self, band: float) -> Ints:
@@ -62,17 +62,17 @@ class Bins:
         """One array with the sorted distances of each label, group and decision, and where each of those starts.
 
         Each ends in an infinite distance of its own. The array has room for both labels, and is filled on demand.
+        Only the last array is kept, so ask for the notions that need labels one after another.
         """
-        is_labelled = None not in labels
-        layout = (0, 1) if is_labelled else (None,)
+        layout = (None,) if None in labels else (0, 1)
         lengths = np.array([self.rows[:, :, label_bins(label)].sum(axis=2).ravel() + 1 for label in layout])
         starts = dict(zip(layout, lengths.cumsum().reshape(lengths.shape) - lengths, strict=True))
-        if is_labelled not in self._pools:
-            self._pools[is_labelled] = np.empty(lengths.sum(), self._dealt.dtype)
+        if self._sorted.isdisjoint(layout):
+            self._pools, self._sorted = np.empty(lengths.sum(), self._dealt.dtype), set()
         for label in set(labels) - self._sorted:
-            self._sort(label, self._pools[is_labelled], starts[label])
+            self._sort(label, self._pools, starts[label])
             self._sorted.add(label)
-        return self._pools[is_labelled], np.concatenate([starts[label] for label in labels])
+        return self._pools, np.concatenate([starts[label] for label in labels])
 
     def _sort(self, label: int | None, pools: Distances, starts: Ints) -> None:
         cells = label_bins(label)

@@ -32,7 +32,7 @@ def build_report(
     table, entries, periods = ledger.rows, {}, []
     # Certificates with a window and an attribute in common have their rows sorted once.
     shared: dict[Window, dict[str, list[CertificateSection]]] = {}
-    for section in config.certificates:
+    for section in sorted(config.certificates, key=lambda each: needs_labels(each.notion)):
         shared.setdefault(windows[section.title][1], {}).setdefault(section.attribute, []).append(section)
     for window, by_attribute in shared.items():
         periods.append(period := _period(table["time"][window.rows], window.inside))
