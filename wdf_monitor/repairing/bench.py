@@ -96,15 +96,15 @@ class Bench:
         return self._trial(measured.decision, measured.distance)
 
     def require_enough_rows(self) -> None:
-        refusals = np.zeros(len(self.rows.label), bool)
-        found = self.certificates(refusals, np.full(len(refusals), np.inf))
-        for section, certificate in zip(self.config.certificates, found, strict=True):
-            if certificate.status == "insufficient_data":
-                raise NoRepairError(f"Half of the rows are too few for {section.title}. {certificate.reason}")
-            if _excess(certificate) > 0:
+        decision, far = self.rows.decision, np.full(len(self.rows.decision), np.inf)
+        originals, constants = (self.certificates(each, far) for each in (decision, np.zeros_like(decision)))
+        for section, original, constant in zip(self.config.certificates, originals, constants, strict=True):
+            if original.status == "insufficient_data":
+                raise NoRepairError(f"The half to choose on has too few rows for {section.title}. {original.reason}")
+            if _excess(constant) > 0:
                 raise NoRepairError(
-                    f"Half of the rows are too few for {section.title}: on them not even a constant classifier would "
-                    "certify with room for sampling error. Give a longer log."
+                    f"The half to choose on has too few rows for {section.title}: not even a constant classifier "
+                    "would certify with room for sampling error. Give a longer log."
                 )
 
     def _trial(self, decision: Bools, distance: Array) -> Trial:
