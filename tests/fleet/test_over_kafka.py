@@ -6,7 +6,8 @@ import uuid
 from contextlib import ExitStack, suppress
 
 from tests.crash.stream import PREDICTIONS, make_stream
-from tests.fleet.fleets import COMMON, comparable, role_config
+from tests.fleet.fleets import COMMON, Fleet, comparable, role_config
+from tests.fleet.test_roles import unfair_rows
 from tests.servers import call, daemon_process, metric, report_when
 from tests.support import cli, eventually, fair_rows, lines
 from wdf_monitor.config import load_config
@@ -115,3 +116,28 @@ def test_nothing_is_committed_while_the_scored_topic_is_missing(kafka, tmp_path,
         eventually(lambda: metric(restarted.address, "wdf_source_rebuilding") == [0, 0])
         report_when(restarted.address, lambda report: report["certificates"][0]["status"] == "certified")
         assert metric(restarted.address, "wdf_records_total") == [0, 0]
+
+
+def test_a_scored_message_that_expired_unread_is_charged_for_all_its_rows(kafka, tmp_path):
+    from confluent_kafka import TopicPartition
+
+    topics, fleet = Topics(kafka, tmp_path), Fleet(tmp_path)
+    kafka.create(topics.scored)
+    fleet.clock.now = time.time()
+    fleet.feed(fleet.scorer(), fair_rows())
+    fleet.feed(fleet.scorer(), unfair_rows(start=4000))
+    config = load_config(topics.certifier(state_dir="state"))
+    topics.producer.produce(topics.scored, fleet.sent[0])
+    topics.producer.flush(60)
+    with Daemon(config) as certifier:
+        report_when(certifier.address, lambda report: report["certificates"][0]["status"] == "certified")
+    topics.producer.produce(topics.scored, fleet.sent[1])
+    topics.producer.flush(60)
+    admin = kafka.admin()
+    for answer in admin.delete_records([TopicPartition(topics.scored, 0, 2)]).values():
+        answer.result()
+    with Daemon(config) as certifier:
+        eventually(lambda: metric(certifier.address, "wdf_source_rebuilding") == [0, 0])
+        report_when(certifier.address, lambda report: report["rejected_rows"])
+        report = report_when(certifier.address, lambda report: "stale" not in report["certificates"][0]["doubts"])
+        assert (report["certificates"][0]["status"], report["rejected_rows"] >= 4000) == ("unverified", True)

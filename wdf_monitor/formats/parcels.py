@@ -54,6 +54,7 @@ class Sender(msgspec.Struct, frozen=True):
     period: _Seconds  # it sends at least so often, with rows or without
     is_replaceable: bool  # if it dies, the others of its consumer group take over its rows
     is_leaving: bool = False
+    group: _Text = ""  # the same for those that can take over from each other
 
 
 class Heading(msgspec.Struct, frozen=True):

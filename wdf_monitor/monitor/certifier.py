@@ -15,7 +15,7 @@ from wdf_monitor.report import Report
 from wdf_monitor.scored import ModelFacts, ScoredBatch
 from wdf_monitor.scoring import LateReader
 from wdf_monitor.state import Intake
-from wdf_monitor.state.ledger import Generation
+from wdf_monitor.state.ledger import MAX_GENERATIONS, Generation
 
 _NO_MODEL = ModelFacts("none", "", "none", "none", "", "", None, {}, [], [])
 
@@ -43,7 +43,8 @@ class Certifier(Bookkeeper):
         return refusal
 
     def _objection(self, parcel: Parcel) -> Refusal | None:
-        heading, meanings = parcel.heading, self._meanings
+        # A scorer may know more attributes. Its subjects cannot be ignored, as each row would count as a person.
+        heading, meanings = parcel.heading, {"subject": None, **self._meanings}
         if heading.monitor != self.config.name:
             problem = f"scored rows are for {heading.monitor[:200]!r}; give each model a topic, and its roles one name"
         elif differing := ", ".join(name for name, each in meanings.items() if heading.meanings.get(name) != each):
@@ -55,7 +56,7 @@ class Certifier(Bookkeeper):
     def _accept(self, parcel: Parcel, source: str) -> None:
         heading = parcel.heading
         sent = min(heading.sender.time, self.clock())
-        version = self._version_of(heading)
+        version = self._version_of(heading, sent)
         version.generation.facts, version.generation.heard = heading.model, max(version.generation.heard, sent)
         with self.tally.counting() as counts:
             roster.note(counts.scorers, heading.sender, sent, len(parcel))
@@ -69,6 +70,15 @@ class Certifier(Bookkeeper):
         with self.tally.counting() as counts:
             silent = roster.call(counts.scorers, self.clock(), self.config.alerts.no_data_after)
         return replace(super().evaluate(), silent_scorers=silent)
+
+    def _apply(self, config: Config) -> None:
+        """Distances that were measured in another norm say nothing of this one, so their versions are retired."""
+        legend, norm = self.ledger.legend, config.scored_meanings["norm"]
+        if legend.meanings.pop("norm", norm) != norm:
+            for generation in legend.generations:
+                generation.facts = None
+        super()._apply(config)
+        legend.meanings["norm"] = norm
 
     def _open_versions(self, before: Sequence[Version]) -> list[Version]:
         self.scorer, self._meanings = LateReader(self.config), self.config.scored_meanings
@@ -88,7 +98,8 @@ class Certifier(Bookkeeper):
         latest, grace = max(each.heard for each in generations), self.config.model.rollout_grace
         return [each for each in generations if each.heard >= latest - max(grace, 3 * self.config.evaluate_every)]
 
-    def _version_of(self, heading: Heading) -> Version:
+    def _version_of(self, heading: Heading, sent: float) -> Version:
+        """A new one starts when it was `sent`: a rebuild must not take all its past for a rollout, and forgive it."""
         name = (heading.model.fingerprint, heading.model.version)
         for version in self._versions:
             if (version.generation.fingerprint, version.generation.version) == name:
@@ -100,7 +111,9 @@ class Certifier(Bookkeeper):
             waiting.fingerprint, waiting.version = name
             is_taken = any(each.label == waiting.version for each in generations if each is not waiting)
             waiting.label = f"{waiting.version}+{waiting.fingerprint[:6]}" if is_taken else waiting.version
-        self.ledger.activate(*name, self.clock())
+        if len(generations) >= MAX_GENERATIONS:  # the first makes room, so put the retired ones first
+            generations.sort(key=lambda each: any(each is version.generation for version in self._versions))
+        self.ledger.activate(*name, sent)
         kept = [each for each in self._versions if each.generation.facts]
         kept = [each for each in kept if any(each.generation is other for other in generations)]
         self._versions = [*kept, self._open(self.ledger.generation)]

@@ -14,7 +14,7 @@ def note(scorers: dict[str, ScorerCounts], sender: Sender, sent: float, rows: in
     if len(scorers) >= MAX_SCORERS:
         del scorers[next(iter(scorers))]  # the one heard least recently
     rows += before.rows if before else 0
-    scorers[sender.name] = ScorerCounts(rows, sent, sender.period, sender.is_replaceable)
+    scorers[sender.name] = ScorerCounts(rows, sent, sender.period, sender.group if sender.is_replaceable else None)
 
 
 def call(scorers: dict[str, ScorerCounts], now: float, forget_after: float) -> tuple[str, ...]:
@@ -24,4 +24,7 @@ def call(scorers: dict[str, ScorerCounts], now: float, forget_after: float) -> t
         scorer.is_silent = overdue > 0
         if overdue > forget_after:
             del scorers[name]
+    alive = {each.group for each in scorers.values() if not each.is_silent}
+    for scorer in scorers.values():
+        scorer.is_outlived |= scorer.is_silent and scorer.group in alive
     return tuple(sorted(name for name, each in scorers.items() if each.is_silent and not each.is_replaceable))

@@ -38,8 +38,13 @@ class ScorerCounts:
     rows: int
     heard: float
     period: float
-    is_replaceable: bool
+    group: str | None  # of those that can take over from each other
     is_silent: bool = False  # at the last evaluation
+    is_outlived: bool = False  # another of its group was still heard once it had fallen silent
+
+    @property
+    def is_replaceable(self) -> bool:
+        return self.group is not None and (self.is_outlived or not self.is_silent)
 
 
 @dataclass

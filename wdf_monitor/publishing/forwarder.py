@@ -1,5 +1,6 @@
 """Stands where the ledger does in a single process: it counts scored rows, and packs them for a certifier."""
 
+import hashlib
 import os
 import socket
 import time
@@ -77,6 +78,7 @@ class Forwarder:
 
     def _heading(self, *, is_leaving: bool = False) -> Heading:
         config = self.config
-        is_replaceable = all(source.type == "kafka" for source in config.sources)
-        sender = Sender(self._name, self.clock(), config.evaluate_every, is_replaceable, is_leaving)
+        shared = sorted((each.brokers, each.group) for each in config.sources if each.type == "kafka")
+        is_replaceable, group = len(shared) == len(config.sources), hashlib.sha256(repr(shared).encode()).hexdigest()
+        sender = Sender(self._name, self.clock(), config.evaluate_every, is_replaceable, is_leaving, group[:16])
         return Heading(config.name, sender, self.facts, self._meanings)
