@@ -60,10 +60,16 @@ def drifted_features(portrait: Portrait, described: Described, scorer: Scorer) -
 
 def _surprise(before: Moments, now: Moments) -> Floats:
     """The larger change of each feature, in its mean or in its deviation, in standard errors."""
-    error = np.hypot(np.divide(before.deviation, math.sqrt(before.rows)), np.divide(now.deviation, math.sqrt(now.rows)))
-    change = np.maximum(*np.abs([np.subtract(now.mean, before.mean), np.subtract(now.deviation, before.deviation)]))
-    surprise: Floats = change / np.maximum(error, 1e-12 * np.abs(before.mean) + 1e-30)
+    error = np.hypot(_errors(before), _errors(now))
+    change = np.abs([np.subtract(now.mean, before.mean), np.subtract(now.deviation, before.deviation)])
+    surprise: Floats = (change / np.maximum(error, 1e-12 * np.abs(before.mean) + 1e-30)).max(axis=0)
     return surprise
+
+
+def _errors(moments: Moments) -> Floats:
+    """Of the means, and of the deviations, which a few rows in a heavy tail can move far."""
+    error = np.divide(moments.deviation, math.sqrt(moments.rows))
+    return np.array([error, error * np.sqrt(np.maximum(np.subtract(moments.kurtosis or 0, 1) / 4, 1))])
 
 
 def _undo(index: int, before: Moments, now: Moments, described: Described, scorer: Scorer) -> FeatureDrift | None:
@@ -71,8 +77,13 @@ def _undo(index: int, before: Moments, now: Moments, described: Described, score
     metric, column = scorer.metric, int(np.flatnonzero(scorer.metric.movable)[index])
     chosen = _some(described.in_set((now.group, now.label)), _UNDONE_ROWS[scorer.gauge.guarantee])
     rows, places = described.features.take(chosen), described.places[chosen]
-    numbers, stretch = rows.numbers.copy(), before.deviation[index] / (now.deviation[index] or math.inf)
-    numbers[:, column] = before.mean[index] + (numbers[:, column] - now.mean[index]) * stretch
+    numbers = rows.numbers.copy()
+    spread = numbers[:, column] - now.mean[index]
+    if now.deviation[index] > 1e-6 * before.deviation[index]:
+        spread *= before.deviation[index] / now.deviation[index]
+    else:  # it has become constant, so there is nothing to stretch; a missing value stays missing
+        spread += np.random.default_rng(0).normal(0, before.deviation[index], len(spread))
+    numbers[:, column] = before.mean[index] + spread
     if metric.integer[column] or scorer.model.signature.whole[column]:
         numbers[:, column] = numbers[:, column].round()
     undone = scorer.gauge.measure(replace(rows, numbers=numbers))
@@ -80,7 +91,8 @@ def _undo(index: int, before: Moments, now: Moments, described: Described, score
     approach = (np.minimum(undone.distance, limit) - np.minimum(sample.distance[places], limit))[scored]
     gained = (sample.prediction[places].astype(float) - undone.decision)[scored]
     toward = _is_positive(approach, 0.002 * limit)
-    if not (toward or _is_positive(gained, 0.005) or _is_positive(-gained, 0.005)):
+    alters = _is_positive(gained, 0.005) or _is_positive(-gained, 0.005)
+    if not (toward or alters):
         return None
     return FeatureDrift(
         feature=scorer.model.numeric_names[column],
@@ -91,7 +103,7 @@ def _undo(index: int, before: Moments, now: Moments, described: Described, score
         baseline_deviation=before.deviation[index],
         deviation=now.deviation[index],
         toward_boundary=toward,
-        rate_change=float(gained.mean()),
+        rate_change=float(gained.mean()) if alters else 0.0,
     )
 
 

@@ -22,6 +22,7 @@ class Moments(msgspec.Struct):
     rows: int
     mean: list[float]
     deviation: list[float]
+    kurtosis: list[float] = []  # empty in earlier states
 
 
 class Shares(msgspec.Struct):
@@ -34,6 +35,7 @@ class Shares(msgspec.Struct):
 class Portrait(msgspec.Struct):
     sets: list[Moments] = []
     frozen: dict[str, Shares] = {}
+    missing: dict[str, float] = {}  # by movable feature, the share of rows without it
 
 
 def draw_portrait(described: Described, sets: list[SetName], scorer: Scorer) -> Portrait:
@@ -41,7 +43,8 @@ def draw_portrait(described: Described, sets: list[SetName], scorer: Scorer) -> 
     for name, values in _frozen_columns(described.features, scorer).items():
         edges = np.unique(np.quantile(values, _QUANTILES, method="lower"))
         frozen[name] = Shares(edges.tolist(), _shares(values, edges).tolist())
-    return Portrait([each for name in sets if (each := moments_of(described, name, scorer))], frozen)
+    moments = [each for name in sets if (each := moments_of(described, name, scorer))]
+    return Portrait(moments, frozen, _missing(described.features, scorer))
 
 
 def moments_of(described: Described, name: SetName, scorer: Scorer) -> Moments | None:
@@ -54,16 +57,35 @@ def moments_of(described: Described, name: SetName, scorer: Scorer) -> Moments |
     mean = numbers.sum(axis=0) / known
     numbers -= mean
     numbers[missing] = 0
-    return Moments(*name, len(numbers), mean.tolist(), np.sqrt((numbers**2).sum(axis=0) / known).tolist())
+    numbers **= 2
+    variance = numbers.sum(axis=0) / known
+    numbers /= np.where(variance > 0, variance, 1)
+    kurtosis = (numbers**2).sum(axis=0) / known
+    return Moments(*name, len(numbers), mean.tolist(), np.sqrt(variance).tolist(), kurtosis.tolist())
 
 
 def frozen_shifts(portrait: Portrait, described: Described, scorer: Scorer) -> dict[str, float]:
-    """For each frozen feature, the share of rows that would have to change its value to restore the baseline."""
-    return {
+    """For each frozen feature, the share of rows that would have to change its value to restore the baseline.
+
+    No shift makes a value go missing or come back, so that counts as a frozen feature of its own.
+    """
+    missing = {
+        f"{name} (missing)": abs(share - portrait.missing[name])
+        for name, share in _missing(described.features, scorer).items()
+        if share != portrait.missing.get(name, share)
+    }
+    return missing | {
         name: float(np.abs(_shares(values, np.array(before.edges)) - before.shares).sum() / 2)
         for name, values in _frozen_columns(described.features, scorer).items()
         if (before := portrait.frozen.get(name))
     }
+
+
+def _missing(features: Features, scorer: Scorer) -> dict[str, float]:
+    if len(features) < LEAST_ROWS:
+        return {}
+    shares = np.isnan(features.numbers).mean(axis=0)
+    return {scorer.model.numeric_names[index]: float(shares[index]) for index in np.flatnonzero(scorer.metric.movable)}
 
 
 def _frozen_columns(features: Features, scorer: Scorer) -> dict[str, Floats]:

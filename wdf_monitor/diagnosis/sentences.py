@@ -1,8 +1,7 @@
 """Drift and the worst shift, in words."""
 
 from collections.abc import Iterator, Sequence
-
-import numpy as np
+from decimal import Decimal
 
 from wdf_monitor.fairness.worst_case import WorstCase
 from wdf_monitor.findings import FeatureDrift, FeatureMove, Origin, RowsMoved
@@ -15,15 +14,20 @@ def about_drift(
 ) -> str:
     baseline = _BASELINES[origin]
     if distance is None or floor is None:
-        cause = "the two do not have the same groups" if is_sufficient else "the window has too few rows"
+        cause = "the two do not have the same groups" if is_sufficient else "a group of the window has too few rows"
         return f"Drift from {baseline} is not measured, as {cause}."
     start = f"Drift from {baseline} is {_number(distance)}"
     if distance <= floor:
-        return f"{start}, within the {_number(floor)} that sampling alone can give."
+        within = f"{start}, within the {_number(floor)} that sampling alone can give."
+        if radius and floor > radius:
+            return f"{within} That noise could hide a drift past the {_number(radius)} that the baseline can take."
+        return within
     start += f", which is {_number(distance - floor)} above the noise"
+    if radius is None:
+        return f"{start}; no radius is known to break that baseline's bound."
     if not radius:
         return f"{start}; that baseline has no certified radius to spend."
-    allowed = f"the radius of {_number(radius)} that the baseline is certified for"
+    allowed = f"the radius of {_number(radius)} that the baseline can take"  # its doubts are not known here
     if distance - floor > radius:
         return f"{start} and past {allowed}."
     return f"{start} and spends {(distance - floor) / radius:.0%} of {allowed}."
@@ -48,10 +52,9 @@ def about_worst_case(worst: WorstCase, moves: Sequence[RowsMoved], radius: float
 
 def about_feature(drift: FeatureDrift) -> str:
     if abs(drift.mean - drift.baseline_mean) >= abs(drift.deviation - drift.baseline_deviation):
-        change = f"the mean of {drift.feature} went from {_number(drift.baseline_mean)} to {_number(drift.mean)}"
+        change = f"the mean of {drift.feature} went {_from_to(drift.baseline_mean, drift.mean)}"
     else:
-        change = f"the deviation of {drift.feature} went from {_number(drift.baseline_deviation)}"
-        change += f" to {_number(drift.deviation)}"
+        change = f"the deviation of {drift.feature} went {_from_to(drift.baseline_deviation, drift.deviation)}"
     effects = ["moved its rows toward the boundary"] if drift.toward_boundary else []
     if abs(drift.rate_change) >= 0.005:
         verb = "raised" if drift.rate_change > 0 else "lowered"
@@ -68,8 +71,17 @@ def _feature(move: FeatureMove) -> str:
     return f"{move.feature} {'up' if move.change > 0 else 'down'} by {_number(abs(move.change))}{some}"
 
 
-def _number(value: float) -> str:
-    """Three significant digits or all the whole ones, without an exponent."""
-    if abs(value) >= 1000:
+def _from_to(before: float, after: float) -> str:
+    """
+    >>> _from_to(0.1234, 4), _from_to(2020.04, 2020.31)
+    ('from 0.123 to 4', 'from 2,020 to 2,020.3')
+    """
+    digits = next((each for each in range(3, 17) if _number(before, each) != _number(after, each)), 3)
+    return f"from {_number(before, digits)} to {_number(after, digits)}"
+
+
+def _number(value: float, digits: int = 3) -> str:
+    """So many significant digits or all the whole ones, without an exponent."""
+    if abs(value) >= 10**digits:
         return f"{value:,.0f}"
-    return np.format_float_positional(value, precision=3, fractional=False, trim="-")
+    return f"{Decimal(f'{value:.{digits}g}'):,f}"

@@ -10,6 +10,7 @@ from rich.table import Table
 from rich.text import Text
 
 from wdf_monitor.export.document import iso_time
+from wdf_monitor.export.explanation import sentences_of
 from wdf_monitor.findings import CausalFigures
 from wdf_monitor.report import Report
 
@@ -57,7 +58,7 @@ def _reasons(report: Report) -> Iterator[RenderableType]:
         yield Text.assemble(plain(title, "bold"), plain(text))
         details: list[str] = []
         if entry.explanation and entry.certificate.status != "certified":
-            sentences = entry.explanation.sentences
+            sentences = sentences_of(entry.explanation, report.config.max_distance)
             first = explained.setdefault(tuple(sentences), title)
             details += sentences if first == title else [f"The worst shift is that of {first}."]
         details += [entry.drift.summary] if entry.drift else []

@@ -8,6 +8,7 @@ from importlib.resources import files
 import jinja2
 from markupsafe import Markup
 
+from wdf_monitor.export.explanation import sentences_of
 from wdf_monitor.export.page import figures, words
 from wdf_monitor.export.page.cells import cell_lines
 from wdf_monitor.export.page.charts import curve_chart, distance_chart, gap_scale
@@ -40,7 +41,8 @@ _templates = jinja2.Environment(
 )
 _templates.filters.update(figures.FILTERS)
 _templates.globals.update(words=words, curve_chart=curve_chart, distance_chart=distance_chart, gap_scale=gap_scale)
-_templates.globals.update(cell_lines=cell_lines, style=Markup(_STYLE), policy=_POLICY, version=VERSION)
+_templates.globals.update(cell_lines=cell_lines, sentences_of=sentences_of)
+_templates.globals.update(style=Markup(_STYLE), policy=_POLICY, version=VERSION)
 
 
 def to_page(report: Report) -> str:
