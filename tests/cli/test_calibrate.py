@@ -248,3 +248,11 @@ def test_what_cannot_be_put_in_order_is_refused(tmp_path):
     with pytest.raises(InputError, match="500 of 1,000 predictions have no timestamp"):
         calibrate(tmp_path, columns)
     assert calibrate(tmp_path, columns, records={"timestamp": None})[0].history.time is None
+
+
+def test_a_window_too_large_to_hold_is_not_written_down(tmp_path):
+    columns = stream(np.tile([0, 0.45], 11)) | {"timestamp": START + 60 * np.arange(22_000)}
+    _, text, pasted = calibrate(tmp_path, columns, certificates=[OPPORTUNITY])
+    assert "more than a window can safely hold" in text
+    window = pasted.window_of(pasted.certificates[0])
+    assert (window.max_rows, window.max_age) == (1000, pasted.window.max_age)

@@ -8,7 +8,7 @@ from statistics import median
 
 from wdf_monitor.arrays import Indices
 from wdf_monitor.auditing import Evidence, Progress, conclude, gather
-from wdf_monitor.calibrating.history import History, Size, history_of
+from wdf_monitor.calibrating.history import MOST_ROWS, History, Size, history_of
 from wdf_monitor.calibrating.radius import ANY_RADIUS, LEAST_PAIRS, Pair, pairs_of, rank_for, rounded_up
 from wdf_monitor.calibrating.rows import HEADROOM, rows_needed, window_for
 from wdf_monitor.config import CertificateSection, Config
@@ -110,8 +110,11 @@ def _recommend(config: Config, advice: Advice, criteria: Criteria, least: float)
     replayed = [evaluate(history.take(pair.first), criteria) for pair in advice.pairs]
     bounds = [certificate.bound or 0.0 for certificate in replayed]
     needed = rows_needed(history, criteria)
-    wanted = HEADROOM * needed if needed and HEADROOM * needed > median(map(len, advice.windows)) else None
-    window = window_for(history, advice.windows, advice.size, config.window_of(advice.section), wanted)
+    wanted = HEADROOM * (needed or 0)
+    grows = median(map(len, advice.windows)) < wanted <= MOST_ROWS
+    window = window_for(
+        history, advice.windows, advice.size, config.window_of(advice.section), wanted if grows else None
+    )
     return Recommendation(
         least_radius=least,
         radius=radius,
@@ -120,7 +123,7 @@ def _recommend(config: Config, advice: Advice, criteria: Criteria, least: float)
         statuses=Counter(certificate.status for certificate in replayed),
         whole=evaluate(history.take(history.newest_of_each(0, len(history))), criteria),
         rows_needed=needed,
-        grows=wanted is not None,
+        grows=grows,
         window=window if needed or least > ANY_RADIUS else None,
     )
 

@@ -166,13 +166,13 @@ def _rows(advice: Advice, found: Recommendation) -> str:
             return f"{text} too close to its boundary for it. Change the model or epsilon."
         return f"{text}. Change the model or epsilon."
     text = f"about {needed:,} like the whole history's bring the bound down to epsilon {whole.epsilon:g}."
+    if HEADROOM * needed > MOST_ROWS:
+        return f"{text} That is more than a window can safely hold. Change the model or epsilon."
     if not found.grows:
         text += " These windows have enough, and the radius holds for their size."
         if 2 * (found.statuses["certified"] + found.statuses["unverified"]) < len(advice.pairs):
             text += " Yet most were not certified: the history as a whole is fairer than its parts."
         return text
-    if HEADROOM * needed > MOST_ROWS:
-        return f"{text} That is more than a window can safely hold. Change the model or epsilon."
     return (
         f"{text} At just that size chance fails half of the windows or more, so the window below holds "
         f"{HEADROOM * needed:,}{' if max_age lets it' if advice.history.time is None else ''}. The radius was found "
