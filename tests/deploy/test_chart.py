@@ -169,6 +169,8 @@ REFUSALS = {
     "pass it as scorers.config": config(role="scorer"),
     "sources.0: several scorers can share only": config(role="certifier")
     | {"scorers": {"config": config(role="scorer", sources=[{"type": "redis"}])["config"]}},
+    "publish.name: remove it": config(role="certifier")
+    | {"scorers": {"config": config(role="scorer", publish={"name": "a"})["config"]}},
     "image.repository is empty": {"image": {"repository": ""}},
     "either model.volume or model.initContainer": {"model": {"initContainer": {"image": "fetch"}}},
     "config would be ignored": {"sidecars": SIDECARS},

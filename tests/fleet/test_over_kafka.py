@@ -5,6 +5,8 @@ import time
 import uuid
 from contextlib import ExitStack, suppress
 
+import pytest
+
 from tests.crash.stream import PREDICTIONS, make_stream
 from tests.fleet.fleets import COMMON, Fleet, comparable, role_config
 from tests.fleet.test_roles import unfair_rows
@@ -12,6 +14,7 @@ from tests.servers import call, daemon_process, metric, report_when
 from tests.support import cli, eventually, fair_rows, lines
 from wdf_monitor.config import load_config
 from wdf_monitor.daemon import Daemon
+from wdf_monitor.errors import InputError
 
 QUICK = {"session.timeout.ms": "4000", "heartbeat.interval.ms": "300"}
 
@@ -141,3 +144,29 @@ def test_a_scored_message_that_expired_unread_is_charged_for_all_its_rows(kafka,
         report_when(certifier.address, lambda report: report["rejected_rows"])
         report = report_when(certifier.address, lambda report: "stale" not in report["certificates"][0]["doubts"])
         assert (report["certificates"][0]["status"], report["rejected_rows"] >= 4000) == ("unverified", True)
+
+
+def test_a_scorer_does_not_publish_to_a_topic_that_it_reads(kafka, tmp_path):
+    topics = Topics(kafka, tmp_path)
+    topics.scored = topics.raw
+    with pytest.raises(InputError, match="a topic of their own"):
+        Daemon(load_config(topics.scorer("a")))
+
+
+def test_a_refused_login_and_a_forgotten_format_are_named(kafka, tmp_path, caplog):
+    topics = Topics(kafka, tmp_path)
+    kafka.create(topics.scored)
+    login = {"sasl.mechanisms": "PLAIN", "sasl.username": "nobody", "sasl.password": "wrong-synthetic"}
+    publish = {"type": "kafka", "brokers": kafka.sasl_address, "topic": topics.scored}
+    publish["options"] = login | {"security.protocol": "SASL_PLAINTEXT"}
+
+    def problems():
+        return " ".join(getattr(record, "problem", "") for record in caplog.records)
+
+    with (
+        Daemon(load_config(role_config(tmp_path / "refused", "scorer", publish=publish))),
+        Daemon(load_config(topics.scorer("a"))),
+        Daemon(load_config(role_config(tmp_path / "certifier", "certifier", sources=[topics.source(topics.scored)]))),
+    ):
+        eventually(lambda: "_AUTHENTICATION" in problems() and "format: scored" in problems())
+    assert "wrong-synthetic" not in problems()

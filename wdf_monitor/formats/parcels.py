@@ -19,7 +19,7 @@ VERSION = 1
 MAX_ROWS = 8192  # so that a parcel stays under a broker's default limit of 1 MB
 
 _START = struct.Struct("<4sHI")  # the same in every version: the magic, the version, and how many rows follow
-_MAGIC = b"WDFS"
+MAGIC = b"WDFS"
 #: Each column's type, and the least and greatest value that it may hold.
 _COLUMNS: dict[str, tuple[str, float, float]] = {
     "kind": ("i1", Kind.SKIPPED, Kind.PREDICTION),
@@ -107,7 +107,7 @@ def pack(parcel: Parcel) -> bytes:
         [value[:40] for value in scored.label_values[:48]],
         _packed_twins(scored.twins) if scored.twins else None,
     )
-    return _START.pack(_MAGIC, VERSION, len(scored)) + msgspec.msgpack.encode(body)
+    return _START.pack(MAGIC, VERSION, len(scored)) + msgspec.msgpack.encode(body)
 
 
 def _packed_twins(twins: TwinColumns) -> tuple[str, dict[str, bytes]]:
@@ -129,7 +129,7 @@ def read_parcels(messages: Sequence[Message], _: Layout) -> Iterator[Parcel | Re
 
 
 def unpack(data: bytes) -> Parcel | Refusal:
-    if len(data) < _START.size or not data.startswith(_MAGIC):
+    if len(data) < _START.size or not data.startswith(MAGIC):
         return Refusal(1, "unreadable", "the message is not from a scorer; give raw records a source of their own")
     _, version, rows = _START.unpack_from(data)
     rows = min(rows, len(data), 1 << 20)

@@ -10,7 +10,7 @@ from confluent_kafka import KafkaError, KafkaException, Producer
 from wdf_monitor.config.sources import KafkaPublish
 from wdf_monitor.publishing.base import PublishError
 from wdf_monitor.sources.broker import REQUEST_SECONDS
-from wdf_monitor.sources.kafka_client import explain, producer_settings
+from wdf_monitor.sources.kafka_client import Cluster, explain, producer_settings
 
 _AT_ONCE = 16
 
@@ -38,10 +38,10 @@ class KafkaPublisher:
 
     def _send_some(self, messages: deque[bytes]) -> None:
         if self._producer is None:
-            self._producer = Producer(self._settings)
             # A message to a topic that is not there would wait half a minute for it, and fail as a timeout.
-            if error := self._producer.list_topics(self._topic, REQUEST_SECONDS).topics[self._topic].error:
-                raise KafkaException(error)
+            if not Cluster(self._settings).partitions([self._topic]):
+                raise KafkaException(KafkaError(KafkaError.UNKNOWN_TOPIC_OR_PART))
+            self._producer = Producer(self._settings)
         some = list(islice(messages, _AT_ONCE))
         errors: list[KafkaError | None] = [KafkaError(KafkaError._MSG_TIMED_OUT)] * len(some)
 

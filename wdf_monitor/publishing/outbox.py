@@ -71,6 +71,9 @@ def _open(config: Config) -> Publisher:
     assert config.publish
     if isinstance(config.publish, HttpPublish):
         return HttpPublisher(config.publish)
+    brokers, topic = config.publish.brokers, config.publish.topic
+    if any(each.type == "kafka" and each.brokers == brokers and topic in each.topics for each in config.sources):
+        raise InputError(f"{config.path}: publish.topic: a source reads {topic}; give scored rows a topic of their own")
     if find_spec("confluent_kafka") is None:
         raise InputError(f"{config.path}: publish: Kafka's client is not installed; run pip install '.[kafka]'")
     from wdf_monitor.publishing.kafka import KafkaPublisher

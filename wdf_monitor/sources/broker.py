@@ -13,7 +13,7 @@ from wdf_monitor.batch import Layout
 from wdf_monitor.config.formats import Format
 from wdf_monitor.formats.message import Message
 from wdf_monitor.formats.messages import read_messages
-from wdf_monitor.formats.parcels import read_parcels
+from wdf_monitor.formats.parcels import MAGIC, read_parcels
 from wdf_monitor.sources.base import Content, Delivery, Inbox
 
 log = logging.getLogger(__name__)
@@ -46,6 +46,7 @@ class BrokerReader(ABC):
         self._count = 16  # how many messages to ask for; few while they are large, or their size is unknown
         self._problem: str | None = None
         self._backoff = _FIRST_BACKOFF_SECONDS
+        self._has_named_format = False
 
     def run(self, inbox: Inbox, stop: threading.Event) -> None:
         self._inbox, self._stop = inbox, stop
@@ -76,6 +77,10 @@ class BrokerReader(ABC):
         read: Callable[[Layout], Iterable[Content]] = partial(read_messages, messages, self._settings)
         if self._settings.format == "scored":
             read = partial(read_parcels, messages)
+        elif messages and messages[0].body.startswith(MAGIC) and not self._has_named_format:
+            self._has_named_format = True
+            problem = "these are a scorer's rows; read them with role: certifier, and format: scored on the source"
+            log.warning("check the configuration", extra=self._about(problem=problem))
         self._held.append(
             Delivery(self.name, size, read if messages else _nothing, None, len(messages), positions, on_saved)
         )

@@ -54,6 +54,11 @@ laptop but cannot work in this pod.
 {{- end -}}
 {{- $ports := list (dict "name" "wdf-metrics" "port" (splitList ":" $listen | last)) -}}
 
+{{- $sender := dig "name" "" ($config.publish | default dict) | toString -}}
+{{- if and $sender (not (contains "${" $sender)) (gt (int .root.Values.scorers.replicas) 1) -}}
+  {{- $problems = append $problems "publish.name: remove it; under one name, a silent scorer hides behind the others" -}}
+{{- end -}}
+
 {{- if not $config.sources -}}
   {{- $problems = append $problems "sources: list one; the default listens on loopback, where no other pod can reach it" -}}
 {{- end -}}
