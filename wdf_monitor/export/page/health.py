@@ -14,11 +14,6 @@ def problems(reading: Reading) -> list[str]:
     if not reading.reloaded:
         found.append("The last reload failed, so the earlier configuration and model still run. The log has the fix.")
     found += [f"The source {name} cannot be reached." for name, counts in sources.items() if counts.up is False]
-    found += [
-        f"The model version {other.model.version} is still served, and is not certified."
-        for other in report.others
-        if not other.certified
-    ]
     last = max((counts.last_record or reading.started for counts in sources.values()), default=reading.started)
     if report.evaluated_at - last > report.config.alerts.no_data_after:
         found.append(f"No prediction has arrived since {moment(last)}.")

@@ -59,6 +59,7 @@ DOUBTS: dict[Doubt, str] = {
 
 class Verdict(NamedTuple):
     entry: Entry  # the one that decides it
+    earlier: str | None  # its model version, unless that is the newest
     finding: str
     advice: str
     counts: list[tuple[Status, int]]
@@ -66,17 +67,20 @@ class Verdict(NamedTuple):
 
 
 def verdict(report: Report) -> Verdict:
-    """The gravest certificate speaks for all; of several, the one whose bound is nearest its limit or farthest over."""
+    """The gravest certificate of any served version speaks for all; of several, the newest version's closest call."""
     gravity = list(STATUSES)
-    entry = min(report.entries, key=lambda each: (gravity.index(each.certificate.status), -_excess(each)))
+    version = min(report.versions, key=lambda each: min(gravity.index(one.certificate.status) for one in each.entries))
+    entry = min(version.entries, key=lambda each: (gravity.index(each.certificate.status), -_excess(each)))
+    earlier = None if version is report else _short(version.model.version)
     wording = STATUSES[entry.certificate.status]
     favoured, other = map(_short, entry.certificate.worst_pair or ("", ""))
     reach = "even after a small shift of the data" if entry.certificate.radius else "as long as the data does not shift"
     names = {"favoured": favoured, "other": other, "attribute": _short(entry.section.attribute)}
-    counts = Counter(each.certificate.status for each in report.entries)
-    doubts = {doubt for each in report.entries for doubt in each.certificate.doubts}
+    counts = Counter(each.certificate.status for each in version.entries)
+    doubts = {doubt for one in report.versions for each in one.entries for doubt in each.certificate.doubts}
     return Verdict(
         entry=entry,
+        earlier=earlier,
         finding=wording.finding.format(reach=reach, **names),
         advice=wording.advice,
         counts=[(status, counts[status]) for status in gravity if counts[status]],
