@@ -27,6 +27,7 @@ groups:
           )
 
       # A finding against the model, as opposed to a lack of rows. Old replicas make a rollout unverified for a while.
+      # A gap above epsilon is worse than fragile, though only inconclusive; it counts once there surely is some gap.
       - record: wdf:certificate_adverse
         expr: |
           max without (status) (
@@ -34,6 +35,12 @@ groups:
             or (
               wdf_certificate_status{model=~".+", status="unverified"} == 1
               unless on (job, instance, model) wdf:rolling_out{model=~".+"}
+            )
+            or (
+              wdf_certificate_status{model=~".+", status="inconclusive"} == 1
+              and ignoring (status) (
+                wdf_gap{model=~".+"} > wdf_epsilon{model=~".+"} and wdf_gap_lower{model=~".+"} > 0
+              )
             )
           )
 
@@ -63,7 +70,7 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: The model is not certified.
-          description: "{{ $labels.certificate }} of {{ $labels.model }} is fragile, in doubt, or no longer holds. The status page says why."
+          description: "{{ $labels.certificate }} of {{ $labels.model }} is fragile, over epsilon, in doubt, or no longer holds. The status page says why."
           runbook_url: docs/alerts.md#wdfcertificationfailing
 
       - alert: WdfWindowFilling

@@ -107,6 +107,9 @@ WELL = (
     | counter("wdf_records_dropped_total", 0)
     | counter("wdf_labels_joined_total", 100)
     | counter("wdf_labels_orphaned_total", 2)
+    | figure("wdf_gap", 0.04)
+    | figure("wdf_gap_lower", 0)
+    | figure("wdf_epsilon", 0.1)
     | figure("wdf_margin_band_mass", 0.04)
     | figure("wdf_margin_band_mass_threshold", 0.05)
     | figure("wdf_certificate_rows", 5000)
@@ -138,6 +141,12 @@ CASES = {
         statuses(("fragile", 6), ("inconclusive", 4), ("unverified", 10), ("insufficient_data", 60), "certified"),
         {FAILING: (15, 85)},
     ),
+    "a gap over epsilon that is never proven to be": (
+        statuses("inconclusive") | figure("wdf_gap", 0.12) | figure("wdf_gap_lower", 0.09),
+        {FAILING: (15, MINUTES)},
+    ),
+    "a gap over epsilon in a few rows": (statuses("inconclusive") | figure("wdf_gap", 0.12), {FILLING: (15, MINUTES)}),
+    "a sure gap under epsilon": (statuses("inconclusive") | figure("wdf_gap_lower", 0.02), {FILLING: (15, MINUTES)}),
     "a held certificate is lost": (statuses(("certified", 10), "inconclusive"), {FAILING: (25, MINUTES)}),
     "a new window fills, with noise": (
         statuses(("insufficient_data", 20), ("fragile", 2), ("inconclusive", 30), "certified"),
