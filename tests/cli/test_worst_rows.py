@@ -65,3 +65,11 @@ def test_a_log_is_never_overwritten(tmp_path):
     before = log.read_bytes()
     result = cli("audit", "--config", tmp_path / "monitor.yaml", "--worst-case", log, log)
     assert result.returncode == 2 and "name another file" in result.stderr and log.read_bytes() == before
+
+
+def test_the_rows_do_not_overwrite_the_page(tmp_path):
+    out = tmp_path / "out.html"
+    result = cli(
+        "audit", "--config", ADULT / "adult.yaml", ADULT / "adult_test.csv.gz", "--html", out, "--worst-case", out
+    )
+    assert result.returncode == 2 and "a file of its own" in result.stderr and not out.exists()

@@ -35,6 +35,8 @@ def audit(
 ) -> None:
     """Certify whole files as one window. Exits 1 unless every certificate is certified."""
     evidence = Evidence(logs, labels or (), attributes or (), since, until)
+    if html and worst_case and os.path.realpath(html) == os.path.realpath(worst_case):
+        raise InputError(f"--html and --worst-case both name {html}; give each a file of its own")
     if html:
         _check_destination("--html", html, "a page", "<!doctype html>", (".html", ".htm"))
     if worst_case:
