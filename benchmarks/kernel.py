@@ -41,7 +41,8 @@ def main():
         print(
             f"{name}, integer: {'auto' if integer else '[]'}: distances take {ratio:.1f} times as long as "
             f"scoring ({1000 * (both - scoring):.0f} ms / {1000 * scoring:.0f} ms), and leave "
-            f"{measured.unfinished.sum()} of {len(rows)} rows unfinished; target at most {MOST_TIMES}: {verdict(met[-1])}"
+            f"{measured.unfinished.sum()} of {len(rows)} rows unfinished; "
+            f"target at most {MOST_TIMES}: {verdict(met[-1])}"
         )
         for notion, (proven, reached) in robust_gaps(SHARED, measured).items():
             met.append(0 <= proven - reached <= GAP_TOLERANCE)

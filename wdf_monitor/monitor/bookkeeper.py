@@ -20,6 +20,7 @@ from wdf_monitor.report import Entry, ModelInfo, Report
 from wdf_monitor.scored import ModelFacts, ScoredBatch
 from wdf_monitor.state import Horizon, Intake, Ledger, Window, join, select
 from wdf_monitor.state.ledger import Generation
+from wdf_monitor.state.window import select_all
 
 
 @dataclass
@@ -140,7 +141,7 @@ class Bookkeeper(ABC):
         return Horizon(labelled, delay, window.max_age, window.max_rows)
 
     def _windows(self, now: float) -> dict[Horizon, Window]:
-        return {horizon: select(self.ledger, horizon, now) for horizon in set(self._horizons.values())}
+        return select_all(self.ledger, self._horizons.values(), now)
 
     def _report(self, version: Version, windows: dict[Horizon, Window], now: float) -> Report:
         by_name = {name: (horizon, windows[horizon]) for name, horizon in self._horizons.items()}
