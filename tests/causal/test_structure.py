@@ -92,6 +92,33 @@ def test_a_text_input_has_a_twin_for_each_value_of_the_other_groups(tmp_path):
     assert verdicts(path, [rows[0], rows[3]]) == [Verdict.FLIPS, Verdict.UNSCORABLE]
 
 
+@pytest.mark.parametrize("known", [["Female", "Male"], [" female", " male"]])
+def test_a_twin_is_spelled_as_the_encoder_knows_it(tmp_path, known):
+    graph = Builder()
+    encoded = graph.op("OneHotEncoder", graph.input("group", kind=STRING), cats_strings=known, zeros=1)
+    both = graph.op("Concat", graph.input("x"), graph.op("Reshape", encoded, [-1, 2]), axis=1)
+    graph.save(tmp_path / "model.onnx", logit=graph.dense(both, [1.0, 0.0, 2.0], 0.0))
+    attributes = {"group": {"groups": {"f": ["female"], "m": ["male"]}}}
+    path = write_config(tmp_path, attributes=attributes, features={"scale": 1}, causal={"attribute": "group"})
+    assert verdicts(path, [{"x": x, "group": known[0]} for x in (-1, 1)]) == [Verdict.FLIPS, Verdict.FAIR]
+
+
+def test_an_input_with_the_attributes_name_is_not_left_unchanged_in_silence(tmp_path):
+    linear_model(tmp_path / "model.onnx", [1.0, 2.0], 0.0)
+    attributes = {"group": {"field": "told", "groups": {"no": [0], "yes": [1]}}}
+    features = {"names": ["x", "group"], "scale": 1}
+    path = write_config(tmp_path, attributes=attributes, features=features, causal={"attribute": "group"})
+    with pytest.raises(InputError, match=r"the model takes group.*attributes\.group\.field"):
+        Scorer(load_config(path))
+
+
+@pytest.mark.parametrize("parents", [{}, world.GIVEN])
+def test_every_command_warns_of_twins_that_cannot_differ(tmp_path, caplog, parents):
+    attributes = {"group": {"groups": {name: [name] for name in world.GROUPS}}}
+    Scorer(load_config(world.configure(tmp_path, parents=parents, attributes=attributes)))
+    assert ("every twin is the row itself" in caplog.text) == (not parents)
+
+
 def test_a_numeric_input_takes_the_other_value_and_never_moves(tmp_path):
     linear_model(tmp_path / "model.onnx", [1.0, 100.0], 0.0)
     path = write_config(

@@ -1,5 +1,6 @@
 """Twins as a model takes them, and the structural model that a configuration asks for."""
 
+import logging
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 
@@ -14,6 +15,8 @@ from wdf_monitor.formats import read_file
 from wdf_monitor.model import Features, Model
 from wdf_monitor.scored import IGNORED, UNKNOWN
 from wdf_monitor.values import as_number, canonical
+
+log = logging.getLogger(__name__)
 
 Assign = Callable[[Batch], Categories | None]  # the group of each record
 
@@ -36,11 +39,11 @@ class Twins:
             self._values = [self._values_of(name) for name in self._groups]
         except InputError as error:
             raise InputError(f"{config.path}: {error}") from None
-
-    @property
-    def differ(self) -> bool:
-        """Whether a twin can be anything but the row itself."""
-        return bool(self.input or np.ptp(self.structure.shifts, axis=0).any())
+        if not (self.input or np.ptp(self.structure.shifts, axis=0).any()):
+            log.warning(
+                "causal: the attribute is no input and no feature's parent, so every twin is the row itself and "
+                "counterfactual unfairness is always 0; list what it causes under causal.parents"
+            )
 
     def codes(self, column: Categories | None, size: int) -> Array:
         """Each record's place in `structure.groups`; else IGNORED, or UNKNOWN if it has no group of those."""
@@ -103,6 +106,11 @@ class Twins:
                 f"causal.attribute: the model takes {self.input} itself, and a bin of {name} has no one value to give "
                 "a twin; use an attribute with groups"
             )
+        if not self.input and any(each.name.casefold() == name.casefold() for each in self._model.features):
+            raise InputError(
+                f"causal.attribute: the model takes {name}, which no twin would change, as the attribute is read from "
+                f"{self._attribute.field}; remove attributes.{name}.field, or give the attribute another name"
+            )
         if self.input in parents or (self.input != name and any(self.input in each for each in parents.values())):
             raise InputError(f"causal.parents: {self.input} is the attribute; call it {name}, and give it no parents")
 
@@ -111,9 +119,18 @@ class Twins:
         values = self._attribute.groups[group] if self.input and self._attribute.groups else (group,)
         if self.input in self._model.numeric_names:
             values = tuple(value for value in values if np.isfinite(as_number(canonical(value))))
+        elif self.input:
+            values = tuple(dict.fromkeys(each for value in values for each in self._spellings(value)))
         if not values:
             raise InputError(
                 f"causal.attribute: group {group!r} has no value that the model's input {self.input} can take; "
                 f"list one under attributes.{self._section.attribute}.groups"
             )
         return values
+
+    def _spellings(self, value: str) -> list[str]:
+        """Groups ignore letter case and outer spaces. An encoder does not, and may pass an unknown value in silence."""
+        nodes = self._model.layout.graph.nodes
+        known = [each for node in nodes for each in node.get("cats_strings") or node.get("keys_strings") or ()]
+        alike = [each for each in known if canonical(each) == canonical(value)]
+        return alike if alike and value not in alike else [value]

@@ -51,8 +51,6 @@ def _model_warnings(config: Config, scorer: Scorer) -> Iterator[str]:
         )
     if scorer.gauge.guarantee != "proven":
         yield from _always(config, "estimated_distances")
-    if scorer.judge and not scorer.judge.twins.differ:
-        yield "causal: the attribute is no input and no feature's parent, so every twin is the row itself"
 
 
 def _always(config: Config, doubt: Doubt) -> Iterator[str]:
