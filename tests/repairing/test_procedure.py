@@ -1,3 +1,4 @@
+import json
 import os
 
 import numpy as np
@@ -137,6 +138,21 @@ def test_the_old_decisions_in_the_log_raise_no_doubt_unless_they_did_before(tmp_
 def test_lost_rows_count_against_the_repair(tmp_path):
     broken = np.where(np.arange(len(SCORE)) % 20, COLUMNS["x1"].astype(str), "many")
     assert after(repair(tmp_path, COLUMNS | {"x1": broken})).doubts == ["rows_lost"]
+
+
+def test_lines_that_cannot_be_read_count_against_the_repair(tmp_path):
+    rows = [{name: column[at].item() for name, column in COLUMNS.items()} for at in range(len(SCORE))]
+    log = tmp_path / "log.jsonl"
+    log.write_text("".join(json.dumps(row)[: None if at % 10 else 9] + "\n" for at, row in enumerate(rows, 1)))
+    outcome = repair_model(load_config(write_settings(tmp_path)), Evidence([log]), tmp_path / "new.onnx")
+    assert (after(outcome).status, after(outcome).doubts, outcome.written) == ("unverified", ["rows_lost"], None)
+    assert 500 < outcome.after.report.rejected_rows < 700
+
+
+def test_a_stray_group_is_named(tmp_path):
+    group = COLUMNS["group"].astype("U5")
+    group[np.flatnonzero(~held_out(tmp_path))[0]] = "stray"
+    assert_nothing_written(tmp_path, repair(tmp_path, COLUMNS | {"group": group}), "stray")
 
 
 def test_a_configured_threshold_and_class_decide_alike_with_the_written_file(tmp_path):

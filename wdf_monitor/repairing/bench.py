@@ -99,8 +99,8 @@ class Bench:
         decision, far = self.rows.decision, np.full(len(self.rows.decision), np.inf)
         originals, constants = (self.certificates(each, far) for each in (decision, np.zeros_like(decision)))
         for section, original, constant in zip(self.config.certificates, originals, constants, strict=True):
-            if original.status == "insufficient_data":
-                raise NoRepairError(f"The half to choose on has too few rows for {section.title}. {original.reason}")
+            if short := next((each for each in (original, constant) if each.status == "insufficient_data"), None):
+                raise NoRepairError(f"The half to choose on has too few rows for {section.title}. {short.reason}")
             if _excess(constant) > 0:
                 raise NoRepairError(
                     f"The half to choose on has too few rows for {section.title}: not even a constant classifier "

@@ -54,8 +54,12 @@ def _scrambled(keys: Keys) -> Keys:
 
 
 def is_held_out(ledger: Ledger) -> Bools:
-    """By the subject if the row has one, else by its id. Nothing else has a say, so every run splits alike."""
-    person = ledger.rows["key"]
+    """By the subject if the row has one, else by its id. Nothing else has a say, so every run splits alike.
+
+    A record that could not be read has neither. It goes by its position, so that both halves bear such losses.
+    """
+    key = ledger.rows["key"]
+    person = np.where(key != 0, key, np.arange(len(key), dtype=np.uint64))
     if ledger.has_subjects:
         person = np.where(ledger.rows["subject"] != 0, ledger.rows["subject"], person)
     held: Bools = _scrambled(person) % np.uint64(2) == 1
