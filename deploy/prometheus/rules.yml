@@ -58,7 +58,13 @@ groups:
       - alert: WdfCertificationFailing
         expr: |
           max by (namespace, model, certificate) (
-            max without (status) (wdf_certificate_status{model=~".+", status!="certified"}) == 1
+            max without (status) (
+              wdf_certificate_status{model=~".+", status!~"certified|unverified"}
+              or (
+                wdf_certificate_status{model=~".+", status="unverified"}
+                unless on (job, instance, model) wdf:rolling_out{model=~".+"}
+              )
+            ) == 1
             and (wdf:certificate_held{model=~".+"} or max_over_time(wdf:certificate_adverse{model=~".+"}[10m]))
             or
             max without (status) (wdf_certificate_status{model=~".+", status!="certified"}) == 1
@@ -231,11 +237,13 @@ groups:
           description: "Source {{ $labels.source }} of {{ $labels.model }} keeps failing to connect."
           runbook_url: docs/alerts.md#wdfsourcedown
 
-      # A consumer group hands a dead member's rows to the others. During a rebuild, every heartbeat is an old one.
+      # A consumer group hands a dead member's rows to the others. During a rebuild, every heartbeat is an old one,
+      # and none comes while the broker is down.
       - alert: WdfScorerSilent
         expr: |
           count by (namespace, model) (wdf_scorer_silent{model=~".+", replaceable="false"} == 1)
           unless on (namespace, model) wdf_source_rebuilding{model=~".+"} == 1
+          unless on (namespace, model) wdf_source_up{model=~".+"} == 0
         for: 10m
         labels: {severity: warning}
         annotations:
@@ -299,7 +307,8 @@ groups:
       - record: wdf:labels_orphaned:increase1d
         expr: sum by (namespace, model) (increase(wdf_labels_orphaned_total{model=~".+"}[1d]))
 
-      # Labels often come as a daily file, so this looks at a day.
+      # Labels often come as a daily file, so this looks at a day. A certifier's rebuild meets old labels whose
+      # predictions have left the topic, and gives up on them up to a day later.
       - alert: WdfLabelsTooLate
         expr: |
           (wdf:labels_orphaned:increase1d{model=~".+"} >= 10) / (
@@ -307,6 +316,10 @@ groups:
             + sum by (namespace, model) (increase(wdf_labels_joined_total{model=~".+"}[1d]))
           )
           > min by (namespace, model) (wdf_orphaned_labels_threshold{model=~".+"})
+          unless on (namespace, model) (
+            timestamp(wdf_start_timestamp_seconds{model=~".+"}) - wdf_start_timestamp_seconds{model=~".+"} < 50 * 3600
+            and on (job, instance, model) wdf_source_rebuilding{model=~".+"}
+          )
         for: 30m
         labels: {severity: warning}
         annotations:

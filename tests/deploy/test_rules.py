@@ -227,11 +227,20 @@ CASES = {
         | statuses(("certified", 50), ("inconclusive", 10), None),
         {FILLING: (45, 62)},
     ),
+    "the old version is dealt the new one's rows": (
+        rollout(("insufficient_data", 2), "certified")
+        | statuses(("certified", 32), ("unverified", 25), None)
+        | mismatch(32, 57),
+        {},
+    ),
     "one of two versions is violated": (
         statuses((None, 10), ("violated", 30), None, model_version="v2"),
         {VIOLATED: (15, 45), FAILING: (25, 45)},
     ),
-    "a broker is down": (series("wdf_source_up", between(10, 40, 0, 1), source="s"), {"WdfSourceDown": (20, 40)}),
+    "a broker is down": (
+        series("wdf_source_up", between(10, 40, 0, 1), source="s") | silent("false"),
+        {"WdfSourceDown": (20, 40)},
+    ),
     "rejections": (counter("wdf_records_rejected_total", 50), {"WdfRecordsLost": (16, MINUTES)}),
     "drops": (counter("wdf_records_dropped_total", 50), {"WdfRecordsLost": (16, MINUTES)}),
     "a bad record in a trickle": (counter("wdf_records_total", 1) | counter("wdf_records_rejected_total", 0.1), {}),
@@ -240,6 +249,12 @@ CASES = {
     "rows with no group": (figure("wdf_unassigned_ratio", 0.04), {"WdfRowsUnassigned": (15, MINUTES)}),
     "a few with no group": (figure("wdf_unassigned_ratio", 0.04) | figure("wdf_unassigned_rows", 3), {}),
     "late labels": (counter("wdf_labels_orphaned_total", 20), {"WdfLabelsTooLate": (31, MINUTES)}),
+    "orphans for 50 hours after a rebuild": (
+        counter("wdf_labels_orphaned_total", 20)
+        | series("wdf_source_rebuilding", 0, source="s")
+        | series("wdf_start_timestamp_seconds", -49 * 3600),
+        {"WdfLabelsTooLate": (90, MINUTES)},
+    ),
     "a bad reload": (series("wdf_config_last_reload_successful", between(10, 40, 0, 1)), {"WdfReloadFailed": (20, 40)}),
 }
 
