@@ -3,6 +3,7 @@ import os
 
 import numpy as np
 import pytest
+from rich.console import Console
 
 import wdf_monitor
 from tests.graphs import INT64, Builder, linear_model, network_model
@@ -20,7 +21,7 @@ from tests.repairing.lending import (
 from wdf_monitor.auditing import Evidence, gather
 from wdf_monitor.config import load_config
 from wdf_monitor.errors import InputError
-from wdf_monitor.repairing import repair_model
+from wdf_monitor.repairing import outcome_document, outcome_table, repair_model
 from wdf_monitor.repairing.halves import is_held_out
 
 COLUMNS = applicants()
@@ -172,6 +173,35 @@ def test_without_labels_the_fewest_decisions_change_and_nothing_is_trained(tmp_p
     for method in ("retrain", "cdro"):
         with pytest.raises(InputError, match="training needs 30 rows of each label"):
             repair(tmp_path, without("label"), method, causal=CAUSAL)
+
+
+def labelled_where(known):
+    return COLUMNS | {"label": np.where(known, COLUMNS["label"].astype(str), "")}
+
+
+def test_labels_of_approved_rows_alone_neither_choose_a_threshold_nor_give_an_accuracy(tmp_path, caplog, capsys):
+    outcome = repair(tmp_path, labelled_where(SCORE >= 0))
+    assert "labels arrive far more often" in caplog.text and "fewest decisions" in caplog.text
+    assert outcome.certified and outcome.candidate == repair(tmp_path, without("label")).candidate
+    document = outcome_document(outcome)
+    assert [document["constant_accuracy"], document["before"]["accuracy"], document["after"]["accuracy"]] == [None] * 3
+    Console(width=200).print(outcome_table(outcome))
+    assert "Accuracy is unknown" in capsys.readouterr().out
+
+
+@pytest.mark.parametrize("method", ["retrain", "cdro"])
+def test_training_on_selective_labels_must_be_accepted(tmp_path, method):
+    columns = labelled_where((SCORE >= 0) | (np.arange(len(SCORE)) % 2 == 0))
+    with pytest.raises(InputError, match=r"far more often.*add selective_labels to accept_doubts"):
+        repair(tmp_path, columns, method, causal=CAUSAL)
+    outcome = repair(tmp_path, columns, method, causal=CAUSAL, accept_doubts=["selective_labels"])
+    assert outcome.candidate and outcome.after.accuracy is None
+
+
+@pytest.mark.filterwarnings("error")
+def test_sparse_labels_and_a_group_that_is_never_favoured_are_not_selective(tmp_path):
+    columns = labelled_where(np.arange(len(SCORE)) % 5 == 0) | {"x3": COLUMNS["x3"] - 99 * (COLUMNS["group"] == "a")}
+    assert repair(tmp_path, columns).before.accuracy is not None
 
 
 def test_late_labels_and_attributes_give_the_same_repair(tmp_path):

@@ -7,7 +7,7 @@ Shift" (arXiv 2509.26241).
 from .calibration import rows_for
 from .certificate import Cell, Certificate, Conditions, LabelCoverage
 from .columns import certify
-from .doubts import with_doubt
+from .doubts import labels_are_selective, with_doubt
 from .evaluation import Study, evaluate, study
 from .inputs import Calibration, Criteria, Sample
 from .profile import Histogram, Profile
@@ -32,6 +32,7 @@ __all__ = [
     "Study",
     "certify",
     "evaluate",
+    "labels_are_selective",
     "needs_labels",
     "rows_for",
     "study",

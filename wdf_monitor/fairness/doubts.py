@@ -32,7 +32,7 @@ def find_doubts(sample: Sample, tally: Tally, criteria: Criteria) -> list[Doubt]
     found: dict[Doubt, object] = {
         "model_mismatch": (mismatched / np.maximum(checked, 1) > criteria.max_mismatch).any(),
         "rows_lost": _largest_loss(sample, tally) > criteria.max_loss,
-        "selective_labels": tally.labelled_only and _labels_are_selective(tally),
+        "selective_labels": tally.labelled_only and labels_are_selective(sample),
         "one_decision": np.count_nonzero(tally.counted(tally.rows).sum(axis=(0, 2))) == 1,
         "unproven_calibration": criteria.calibration.method != "finite_sample",
     }
@@ -70,9 +70,10 @@ def _largest_loss(sample: Sample, tally: Tally) -> float:
     return float((lost / np.maximum(lost + kept, 1)).max())
 
 
-def _labels_are_selective(tally: Tally) -> bool:
+@np.errstate(divide="ignore", invalid="ignore")  # a decision that a group never gets has NaN, which proves nothing
+def labels_are_selective(sample: Sample) -> bool:
     """A one-sided likelihood-ratio test, for each group and decision, of coverage >= 0.8 × the other decision's."""
-    rows, labelled = tally.rows.sum(axis=2), tally.counted(tally.rows).sum(axis=2)
+    rows, labelled = sample.bins.rows.sum(axis=2), sample.bins.rows[:, :, 1:].sum(axis=2)
     other_rows, other_labelled = rows[:, ::-1], labelled[:, ::-1]
     ratio = _LEAST_COVERAGE_RATIO
     coverage, other_coverage = labelled / rows, other_labelled / other_rows

@@ -23,6 +23,7 @@ ROOM = 0.6
 #: A model is nearly constant if it gives its rarer decision this much less often than the original gives its own.
 _RARER = 0.1
 _PROBES = 200
+SELECTIVE = "labels arrive far more often for one of the original's decisions than for the other"
 
 
 class NoRepairError(Exception):
@@ -55,12 +56,12 @@ class Bench:
     def __init__(self, config: Config, scorer: Scorer, rows: Rows, scratch: Path) -> None:
         self.config, self.scorer, self.rows, self._scratch = config, scorer, rows, scratch
         self.labelled: Bools = rows.label != UNKNOWN
-        self.has_labels = bool(self.labelled.sum() >= config.window.min_rows)
-        self._judged = self.labelled if self.has_labels else np.ones_like(self.labelled)
-        self._truth = (rows.label == 1 if self.has_labels else rows.decision)[self._judged]
+        self.knows_accuracy = bool(self.labelled.sum() >= config.window.min_rows) and not rows.has_selective_labels
+        self._judged = self.labelled if self.knows_accuracy else np.ones_like(self.labelled)
+        self._truth = (rows.label == 1 if self.knows_accuracy else rows.decision)[self._judged]
 
     def accuracy(self, decision: Bools) -> float:
-        """Without labels, the share of the original's decisions that are kept."""
+        """With too few labels, or selective ones, the share of the original's decisions that are kept."""
         return float(np.mean(decision[self._judged] == self._truth))
 
     def is_nearly_constant(self, decision: Bools) -> bool:

@@ -1,6 +1,7 @@
 """The two halves of a log: the rows that a repair is chosen on, and the rows that certify it."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
@@ -10,7 +11,7 @@ from wdf_monitor.batch import Categories
 from wdf_monitor.config import CertificateSection
 from wdf_monitor.distance.probes import joined
 from wdf_monitor.errors import InputError
-from wdf_monitor.fairness import Criteria, Sample
+from wdf_monitor.fairness import Criteria, Sample, labels_are_selective
 from wdf_monitor.model import Features
 from wdf_monitor.monitor import Monitor
 from wdf_monitor.monitor.evaluation import criteria_of
@@ -44,6 +45,12 @@ class Rows:
 
     def sample(self, demand: Demand, decision: Bools, distance: Array) -> Sample:
         return Sample(distance, decision, demand.group, demand.groups, self.label)
+
+    @cached_property
+    def has_selective_labels(self) -> bool:
+        """Whatever the notion: a repair changes decisions, so it needs the outcomes of both."""
+        anywhere = np.zeros(len(self.decision))
+        return any(labels_are_selective(self.sample(each, self.decision, anywhere)) for each in self.demands)
 
 
 def _scrambled(keys: Keys) -> Keys:

@@ -45,6 +45,7 @@ class Outcome:
     constant_accuracy: float | None
     before: Standing
     verdict: str
+    has_selective_labels: bool
     candidate: Candidate | None = None
     after: Standing | None = None
     written: Path | None = None
@@ -65,8 +66,9 @@ def repair_model(
         raise InputError(f"{config.path}: {problem} Set it to the one that deserves the favourable decision.")
     rows = choosing_rows(monitor, evidence)
     keep_held_out(monitor)
-    before, constant = _standing(monitor, conclude(monitor))
-    outcome = Outcome(method, len(rows.label), constant, before, "")
+    selective = rows.has_selective_labels
+    before, constant = _standing(monitor, conclude(monitor), selective)
+    outcome = Outcome(method, len(rows.label), constant, before, "", selective)
     with TemporaryDirectory(prefix="wdf-repair-") as folder:
         draft = Path(folder) / "repaired.onnx"
         bench = Bench(config, monitor.scorer, rows, draft)
@@ -76,7 +78,7 @@ def repair_model(
             return replace(outcome, verdict=f"{reason} Nothing was written.")
         content = candidate.model.SerializeToString()
         draft.write_bytes(content)
-        after = _certify(monitor, evidence, draft, before.report)
+        after = _certify(monitor, evidence, draft, before.report, selective)
     outcome = replace(outcome, candidate=candidate, after=after)
     if not outcome.certified and method != "cdro":
         return replace(outcome, verdict="The held-out rows do not certify the repaired model. Nothing was written.")
@@ -96,7 +98,7 @@ def _check_files(config: Config, evidence: Evidence, out: Path) -> None:
     check_destination(out, filter(None, [config.path, config.model.path, config.features.reference, *evidence.files]))
 
 
-def _certify(original: Monitor, evidence: Evidence, path: Path, before: Report) -> Standing:
+def _certify(original: Monitor, evidence: Evidence, path: Path, before: Report, selective: bool) -> Standing:
     """An audit of the file on the held-out half. The logged decisions are the old model's, so they are not compared."""
     config = original.config
     monitor = gather(config.model_copy(update={"model": config.model.model_copy(update={"path": path})}), evidence)
@@ -109,15 +111,15 @@ def _certify(original: Monitor, evidence: Evidence, path: Path, before: Report) 
         for doubt in set(_INHERITED).intersection(earlier.certificate.doubts):
             certificate = with_doubt(certificate, doubt, config.accept_doubts)
         entries.append(replace(entry, certificate=certificate))
-    return _standing(monitor, replace(report, entries=tuple(entries)))[0]
+    return _standing(monitor, replace(report, entries=tuple(entries)), selective)[0]
 
 
-def _standing(monitor: Monitor, report: Report) -> tuple[Standing, float | None]:
-    """With the accuracy of the better constant."""
+def _standing(monitor: Monitor, report: Report, selective: bool) -> tuple[Standing, float | None]:
+    """With the accuracy of the better constant. Labels that are `selective` give no accuracy."""
     places = counted(monitor)
     label, decision = (monitor.ledger.rows[name][places] for name in ("label", "decision"))
     share, known = float(decision.mean()) if len(places) else None, label != UNKNOWN
-    if not known.any():
+    if selective or not known.any():
         return Standing(report, None, share), None
     deserving = float(label[known].mean())
     return Standing(report, float(np.mean(decision[known] == label[known])), share), max(deserving, 1 - deserving)

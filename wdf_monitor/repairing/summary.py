@@ -10,6 +10,7 @@ from rich.text import Text
 from wdf_monitor.export.document import to_document
 from wdf_monitor.export.table import STATUS_STYLES, figure, plain
 from wdf_monitor.findings import CausalFigures
+from wdf_monitor.repairing.bench import SELECTIVE
 from wdf_monitor.repairing.procedure import Outcome, Standing
 
 
@@ -38,7 +39,8 @@ def outcome_table(outcome: Outcome) -> RenderableType:
                 *(figure(value, ".3g") for value in (result.epsilon, result.radius)),
             )
     constant = outcome.constant_accuracy
-    notes = ["Accuracy needs labels." if constant is None else f"A constant's accuracy is {constant:.3f}."]
+    unknown = f"Accuracy is unknown: {SELECTIVE}." if outcome.has_selective_labels else "Accuracy needs labels."
+    notes = [unknown if constant is None else f"A constant's accuracy is {constant:.3f}."]
     notes += [outcome.candidate.change] if outcome.candidate else []
     notes += [_causal(name, each.report.causal) for name, each in models.items() if each.report.causal]
     for entry in after.report.entries if after else ():

@@ -7,7 +7,7 @@ from functools import cache
 import numpy as np
 
 from wdf_monitor.arrays import Floats, Indices
-from wdf_monitor.repairing.bench import Bench, Candidate, only_constant
+from wdf_monitor.repairing.bench import SELECTIVE, Bench, Candidate, only_constant
 from wdf_monitor.repairing.dials import Dial, find_dial
 
 log = logging.getLogger(__name__)
@@ -19,7 +19,9 @@ _STRIDES = (16, 4, 1)
 def move_threshold(bench: Bench) -> Candidate:
     dial = find_dial(bench.scorer.model)
     bench.require_enough_rows()
-    if not bench.has_labels:
+    if bench.rows.has_selective_labels:
+        log.warning("%s, so accuracy is unknown; the threshold that changes the fewest decisions is taken", SELECTIVE)
+    elif not bench.knows_accuracy:
         log.warning(
             "accuracy needs labels, and %d of the rows to choose on have one (see records.label and --labels); "
             "the threshold that changes the fewest decisions is taken instead",

@@ -4,7 +4,7 @@ import numpy as np
 
 from wdf_monitor.arrays import Floats
 from wdf_monitor.errors import InputError
-from wdf_monitor.repairing.bench import MARGIN_ERRORS, ROOM, Bench, Candidate, NoRepairError, only_constant
+from wdf_monitor.repairing.bench import MARGIN_ERRORS, ROOM, SELECTIVE, Bench, Candidate, NoRepairError, only_constant
 from wdf_monitor.repairing.constrained import least_loss_within
 from wdf_monitor.repairing.layer import Layer
 from wdf_monitor.repairing.loss import Loss
@@ -12,7 +12,7 @@ from wdf_monitor.repairing.loss import Loss
 
 def retrain(bench: Bench) -> Candidate:
     layer, rows, metric = Layer(bench.scorer), bench.rows, bench.scorer.metric
-    _require_both_labels(bench)
+    _require_sound_labels(bench)
     bench.require_enough_rows()
     design, radius = layer.design(rows.features), max(demand.criteria.radius for demand in rows.demands)
     slopes = metric.by_cause(layer.slopes.T).T
@@ -34,7 +34,7 @@ def retrain(bench: Bench) -> Candidate:
 
 def train_cdro(bench: Bench) -> Candidate:
     layer = Layer(bench.scorer)
-    _require_both_labels(bench)
+    _require_sound_labels(bench)
     loss = causal_loss(bench, layer)
     weights = loss.least()
     trial = bench.try_out(model := layer.written(weights))
@@ -70,7 +70,12 @@ def causal_loss(bench: Bench, layer: Layer) -> Loss:
     return Loss(layer.design(features), label, slopes, metric, config.shift.radius, blocks, config.causal.loss)
 
 
-def _require_both_labels(bench: Bench) -> None:
+def _require_sound_labels(bench: Bench) -> None:
+    if bench.rows.has_selective_labels and "selective_labels" not in bench.config.accept_doubts:
+        raise InputError(
+            f"{bench.config.path}: {SELECTIVE}, so training would learn little of the other's rows; give a log in "
+            "which both are labelled alike, use --method threshold, or add selective_labels to accept_doubts"
+        )
     count, least = np.bincount(bench.rows.label[bench.labelled], minlength=2), bench.config.window.min_rows
     if count.min() < least:
         raise InputError(
