@@ -5,7 +5,7 @@ import pytest
 from tests.diagnosis.streams import FEATURES, first_warnings, pipeline, rows, write_csv
 from tests.support import OPPORTUNITY, PARITY, without, write_config
 from wdf_monitor.config import load_config
-from wdf_monitor.scoring import Scorer
+from wdf_monitor.scoring import Scorer, scorer
 
 
 def is_alerting(drift):
@@ -94,6 +94,45 @@ def test_the_reference_is_the_baseline_where_it_has_what_the_notion_needs(tmp_pa
     parity, opportunity = (entry.drift for entry in running.monitor.evaluate().entries)
     assert (parity.baseline, parity.baseline_rows) == ("reference", 3000) and parity.distance > parity.noise_floor
     assert opportunity.baseline == "first_window"
+
+
+def reapplying(stamps=({}, {})):
+    """Half of 3,000 people were refused before. Gives the earlier rows, and everyone's newest."""
+    newest = [row | {"person": n} | stamps[1] for n, row in enumerate(rows(0, 3000))]
+    return [row | {"id": f"old-{row['id']}", "y": -1} | stamps[0] for row in newest[::2]], newest
+
+
+def drift_from(folder, reference, records):
+    features = {"reference": write_csv(folder / "train.csv", reference)}
+    return pipeline(folder, features, records={"subject": "person"}).feed(records).entry().drift
+
+
+@pytest.mark.parametrize(
+    "stamps, newest_first",
+    [
+        (({}, {}), False),
+        (({"timestamp": "2020-01-01"}, {"timestamp": "2020-02-01"}), True),
+        (({"timestamp": "spring"}, {"timestamp": "2020-02-01"}), True),
+        (({"timestamp": "spring"}, {"timestamp": "autumn"}), False),
+        (({"Timestamp": 1, "TIMESTAMP": 1},) * 2, False),
+    ],
+)
+def test_the_reference_counts_each_persons_newest_row(tmp_path, stamps, newest_first):
+    earlier, newest = reapplying(stamps)
+    drift = drift_from(tmp_path, newest + earlier if newest_first else earlier + newest, reapplying()[1])
+    assert (drift.baseline, drift.baseline_rows, drift.distance) == ("reference", 3000, pytest.approx(0, abs=1e-6))
+
+
+def test_reference_rows_without_a_subject_all_count_whatever_their_ids(tmp_path):
+    reference = [row | {"id": 7, "person": n % 100 if n < 1000 else ""} for n, row in enumerate(rows(0, 3000))]
+    assert drift_from(tmp_path, reference, rows(1)).baseline_rows == 2100
+
+
+def test_a_large_reference_is_sampled_by_person(tmp_path, monkeypatch):
+    monkeypatch.setitem(scorer._BASELINE_ROWS, "proven", 1000)
+    earlier, newest = reapplying()
+    drift = drift_from(tmp_path, earlier * 8 + newest, newest)
+    assert drift.baseline_rows == 1000 and drift.distance <= drift.noise_floor
 
 
 def test_a_new_epsilon_keeps_the_baseline_and_a_new_name_replaces_it(settled, tmp_path):

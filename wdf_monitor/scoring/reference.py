@@ -26,6 +26,7 @@ class Reference:
     sample: Features
     rows: int
     fields: frozenset[str]  # those of the layout's other fields that it has
+    has_subjects: bool
 
 
 def read_reference(path: Path, layout: Layout) -> Reference:
@@ -33,12 +34,14 @@ def read_reference(path: Path, layout: Layout) -> Reference:
     numeric = [name for name in layout.features if name not in layout.text_features]
     summary, sample, problem = _Summary(len(numeric)), None, ""
     good = bad = 0
+    has_subjects = False
     fields: set[str] = set()
     for batch in read_file(path, replace(layout, timestamp=None)):
         rows = np.flatnonzero(batch.has_features & (batch.rejected == 0))
         good, bad = good + len(rows), bad + int((batch.rejected > 0).sum())
         problem = problem or next(iter(batch.problems.values()), "")
         fields |= {*batch.categorical, *batch.binned}
+        has_subjects |= bool(batch.subject.any())
         summary.add(batch.numbers[rows])
         if sample is None and len(rows):
             sample = Features(batch.numbers, batch.text).take(rows[:SAMPLE_ROWS])
@@ -54,6 +57,7 @@ def read_reference(path: Path, layout: Layout) -> Reference:
         sample=sample,
         rows=good,
         fields=frozenset(fields),
+        has_subjects=has_subjects,
     )
 
 

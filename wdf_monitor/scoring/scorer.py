@@ -151,8 +151,8 @@ class Scorer(LateReader):
             return None
         wanted = tuple(name for name in self.layout.categorical if name in fields or name == self._records.label)
         layout = replace(self.layout, categorical=wanted, prediction=None)
-        share = _BASELINE_ROWS[self.gauge.guarantee] / reference.rows
-        return score_reference(config.features.reference, layout, share, lambda batch: self.score_in_full(batch, 0)[0])
+        path, size = config.features.reference, _BASELINE_ROWS[self.gauge.guarantee]
+        return score_reference(path, layout, reference, size, lambda batch: self.score_in_full(batch, 0)[0])
 
     def _is_other_version(self, value: str) -> int:
         return int(value not in BLANKS and value != canonical(self.version))
