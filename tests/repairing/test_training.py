@@ -1,11 +1,18 @@
 import numpy as np
+import pandas as pd
 import pytest
 from scipy.optimize import approx_fprime, minimize
+from skl2onnx import to_onnx
+from sklearn.compose import make_column_transformer
 from sklearn.linear_model import LogisticRegression
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import OneHotEncoder, StandardScaler
 
 import wdf_monitor
 from tests.distance.oracles import make_metric
-from tests.repairing.lending import CAUSAL, NAMES, TOTAL, applicants, numbers_of, repair
+from tests.graphs import linear_model, network_model
+from tests.repairing.lending import BIAS, CAUSAL, NAMES, TOTAL, WEIGHTS, applicants, numbers_of, repair
+from wdf_monitor.errors import InputError
 from wdf_monitor.fairness import Criteria
 from wdf_monitor.model import Features, load_model
 from wdf_monitor.repairing import training
@@ -114,3 +121,44 @@ def test_cdro_writes_the_least_worst_case_loss(tmp_path, monkeypatch, kind, norm
     assert worst_case(written) == pytest.approx(worst_case(searched), abs=1e-4)
     assert outcome.after.report.causal.unfair_area < 0.75 * outcome.before.report.causal.unfair_area
     assert outcome.after.report.causal.rows == outcome.after.report.rows < 0.55 * len(LABEL)
+
+
+WITH_GROUP = {"features": {"names": [*NAMES, "group"], "scale": 1}}
+
+
+def odds_by_group(path):
+    """How much higher the log odds are in group 1 than in group 0."""
+    chance = load_model(path, names=[*NAMES, "group"]).answer(Features(np.eye(2, 4, 2) * [0, 0, 0, 1])).scores[:, 1]
+    return np.diff(np.log(chance / (1 - chance))).item()
+
+
+@pytest.mark.parametrize("attribute", [{}, {"bins": [0.5]}])
+def test_retraining_gives_the_attribute_no_weight(tmp_path, attribute):
+    linear_model(tmp_path / "model.onnx", [*WEIGHTS, 0.1], BIAS)
+    outcome = repair(tmp_path, COLUMNS | {"group": GROUP}, "retrain", attributes={"group": attribute}, **WITH_GROUP)
+    assert odds_by_group(outcome.written) == 0 and "group are held at 0" in outcome.candidate.change
+
+
+def test_retraining_gives_an_encoded_attribute_no_weight_and_other_categories_theirs(tmp_path):
+    columns = COLUMNS | {"kind": np.where(LABEL + COLUMNS["x3"] > 0.5, "p", "q")}
+    frame = pd.DataFrame(columns)[[*NAMES, "group", "kind"]].astype(dict.fromkeys(NAMES, np.float32))
+    steps = make_column_transformer((OneHotEncoder(), ["group", "kind"]), (StandardScaler(), NAMES))
+    fitted = make_pipeline(steps, LogisticRegression()).fit(frame, LABEL)
+    (tmp_path / "model.onnx").write_bytes(to_onnx(fitted, frame[:1]).SerializeToString())
+    outcome = repair(tmp_path, columns, "retrain", features={"scale": 1})
+    text = np.array([list("aba"), list("ppq")], object)
+    plain, other_group, other_kind = load_model(outcome.written).answer(Features(np.zeros((3, 3)), tuple(text))).scores
+    assert plain[1] == other_group[1] != other_kind[1]
+
+
+def test_retraining_refuses_columns_that_mix_the_attribute_with_other_features(tmp_path):
+    network_model(tmp_path / "model.onnx", [(np.eye(4, 3) + 0.1, [0.0] * 3), (WEIGHTS, BIAS)], "Identity")
+    with pytest.raises(InputError, match="mixes the attribute group with other features, such as x1"):
+        repair(tmp_path, COLUMNS | {"group": GROUP}, "retrain", **WITH_GROUP)
+
+
+def test_cdro_cancels_the_attributes_effect_with_its_weight(tmp_path):
+    linear_model(tmp_path / "model.onnx", [*WEIGHTS, 0.1], BIAS)
+    causal = CAUSAL | {"parents": {"x1": {"group": {"0": 0, "1": 1}}, "x2": {"x1": 0.5}}}
+    outcome = repair(tmp_path, COLUMNS | {"group": GROUP}, "cdro", causal=causal, **WITH_GROUP)
+    assert odds_by_group(outcome.written) < -1 and outcome.after.report.causal.counterfactual_unfairness < 0.01

@@ -1,13 +1,14 @@
 """A linear model's last layer: the columns that its preprocessing makes, and the model with other weights on them."""
 
 import math
+from collections.abc import Collection
 
 import numpy as np
 import onnx
 
-from wdf_monitor.arrays import Floats
+from wdf_monitor.arrays import Bools, Floats
 from wdf_monitor.errors import InputError
-from wdf_monitor.model import Features
+from wdf_monitor.model import Features, Model
 from wdf_monitor.model.affine import AffineForm
 from wdf_monitor.model.files import read_file
 from wdf_monitor.model.graph import UnreadableError
@@ -23,7 +24,8 @@ _MOST_COLUMNS = 1000  # a step of the solver takes the cube of their number
 class Layer:
     """Weights have one entry for each column and a last for the bias, and give the favourable class's log odds."""
 
-    def __init__(self, scorer: Scorer) -> None:
+    def __init__(self, scorer: Scorer, without: Collection[str] = ()) -> None:
+        """The columns made from the features in `without` have no entry, and are written with a weight of 0."""
         self._model = model = scorer.model
         self._source = read_file(model.path)[0]
         try:
@@ -37,6 +39,8 @@ class Layer:
                 "Use --method threshold."
             ) from None
         self._run = model.runner([self._operand])
+        self._free = self._columns_without(frozenset(without)) if without else np.ones(self._width, bool)
+        gradient = gradient[:, self._free]
         #: Times the weights, this is how fast the log odds grow with each movable feature, in its scale.
         self.slopes = np.column_stack([gradient * scorer.metric.units[:, None], np.zeros(len(gradient))])
         #: The log odds from which the decision is favourable.
@@ -56,16 +60,28 @@ class Layer:
             raise UnreadableError(f"this one has over {_MOST_COLUMNS:,} columns")
         return layers[-1].inputs[0]
 
+    def _columns_without(self, names: frozenset[str]) -> Bools:
+        origins = _origins(self._model, self._operand)
+        if mixed := next((each for each in origins if each & names and each - names), None):
+            raise InputError(
+                f"{self._model.path}: its preprocessing mixes the attribute {min(mixed & names)} with other features, "
+                f"such as {min(mixed - names)}, so new weights could decide by group. "
+                "Use --method threshold, or export a model that does not take the attribute."
+            )
+        return np.array([not each & names for each in origins])
+
     def design(self, features: Features) -> Floats:
         """The rows' columns, and a last of ones. They are NaN for a row that onnxruntime refuses."""
         tensors, refused = self._run(features)
-        design = np.column_stack([tensors[self._operand], np.ones(len(features))])
+        design = np.column_stack([tensors[self._operand][:, self._free], np.ones(len(features))])
         design[refused] = math.nan
         return design
 
     def written(self, weights: Floats) -> onnx.ModelProto:
         layout, rule, editor = self._model.layout, self._model.rule, Editor(self._model, self._source)
         dtype = layout.values[rule.score].dtype if rule.score else np.dtype(np.float32)
+        given, weights = weights, np.zeros(self._width + 1)
+        weights[np.append(self._free, True)] = given
         if log_odds(self._model) is None:  # the scores have no unit, so the threshold on them stands for even odds
             weights = np.append(weights[:-1], weights[-1] + (rule.threshold or 0.0))
         if rule.width == 2 and not rule.probabilities:
@@ -85,3 +101,22 @@ class Layer:
             editor.detach(rule.score)
             editor.attach(rule.score, scores)
         return editor.finish()
+
+
+def _origins(model: Model, tensor: str) -> list[frozenset[str]]:
+    """The features that each column may be made from. `Model.columns` follows neither text nor missingness."""
+    layout, signature = model.layout, model.signature
+    known: dict[str, list[frozenset[str]]] = {}
+    for port in signature.ports:
+        names = signature.text_names if port.kind == "text" else signature.numeric_names
+        known[port.name] = [frozenset({name}) for name in names[signature.spans[port.name]]]
+    for node in layout.graph.upstream([tensor]):
+        for output in layout.graph.varying.intersection(node.outputs):
+            if (places := layout.sources(output)) is not None:
+                known[output] = [known[name][index] if name in known else frozenset() for name, index in places]
+            elif found := layout.stages(node):
+                known[output] = known[found[0]]
+            else:
+                operands = (column for name in node.reads for column in known.get(name, ()))
+                known[output] = [frozenset[str]().union(*operands)] * layout.width(output)
+    return known[tensor]

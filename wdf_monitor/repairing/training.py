@@ -11,7 +11,8 @@ from wdf_monitor.repairing.loss import Loss
 
 
 def retrain(bench: Bench) -> Candidate:
-    layer, rows, metric = Layer(bench.scorer), bench.rows, bench.scorer.metric
+    attributes = _attribute_inputs(bench)
+    layer, rows, metric = Layer(bench.scorer, without=attributes), bench.rows, bench.scorer.metric
     _require_sound_labels(bench)
     bench.require_enough_rows()
     design, radius = layer.design(rows.features), max(demand.criteria.radius for demand in rows.demands)
@@ -29,10 +30,13 @@ def retrain(bench: Bench) -> Candidate:
         raise only_constant("the weights that retraining reached")
     value = loss(weights)[0]
     change = f"The last layer has new weights, with a worst-case loss of {value:.4f} on the rows that chose them."
+    if attributes:
+        change += f" The weights on {', '.join(attributes)} are held at 0, or each group would have its own threshold."
     return Candidate(layer.written(weights), change, {"loss": value})
 
 
 def train_cdro(bench: Bench) -> Candidate:
+    """An attribute that is an input keeps a weight, with which it can cancel its own effect on the other features."""
     layer = Layer(bench.scorer)
     _require_sound_labels(bench)
     loss = causal_loss(bench, layer)
@@ -68,6 +72,14 @@ def causal_loss(bench: Bench, layer: Layer) -> Loss:
     slopes = twins.structure.mixing(metric.scale, metric.movable).T @ layer.slopes
     label = rows.label[bench.labelled]
     return Loss(layer.design(features), label, slopes, metric, config.shift.radius, blocks, config.causal.loss)
+
+
+def _attribute_inputs(bench: Bench) -> list[str]:
+    """The features that are a certificate's attribute. A weight on one would serve as a threshold for each group."""
+    config, scorer = bench.config, bench.scorer
+    parts = (part for each in config.certificates for part in config.parts_of(each.attribute))
+    fields = {scorer.groupings[part].field.casefold() for part in parts}
+    return [feature.name for feature in scorer.model.features if feature.name.casefold() in fields]
 
 
 def _require_sound_labels(bench: Bench) -> None:
