@@ -150,6 +150,13 @@ def test_lines_that_cannot_be_read_count_against_the_repair(tmp_path):
     assert 500 < outcome.after.report.rejected_rows < 700
 
 
+@pytest.mark.parametrize("method", ["threshold", "retrain"])
+def test_the_verdict_says_when_the_original_needed_no_repair(tmp_path, method):
+    assert "needed no repair" not in repair(tmp_path, method=method).verdict
+    outcome = repair(tmp_path, method=method, certificates=[PARITY | {"epsilon": 0.5}])
+    assert outcome.before.report.certified and outcome.written and "needed no repair" in outcome.verdict
+
+
 def test_a_stray_group_is_named(tmp_path):
     group = COLUMNS["group"].astype("U5")
     group[np.flatnonzero(~held_out(tmp_path))[0]] = "stray"

@@ -54,6 +54,11 @@ class Outcome:
     def certified(self) -> bool:
         return self.after is not None and self.after.report.certified
 
+    def concluded(self, verdict: str) -> "Outcome":
+        if self.before.report.certified:
+            verdict = f"The original needed no repair: it already earns every certificate. {verdict}"
+        return replace(self, verdict=verdict)
+
 
 def repair_model(
     config: Config, evidence: Evidence, out: Path, method: str = "threshold", progress: Progress | None = None
@@ -75,18 +80,18 @@ def repair_model(
         try:
             candidate = METHODS[method](bench)
         except NoRepairError as reason:
-            return replace(outcome, verdict=f"{reason} Nothing was written.")
+            return outcome.concluded(f"{reason} Nothing was written.")
         content = candidate.model.SerializeToString()
         draft.write_bytes(content)
         after = _certify(monitor, evidence, draft, before.report, selective)
     outcome = replace(outcome, candidate=candidate, after=after)
     if not outcome.certified and method != "cdro":
-        return replace(outcome, verdict="The held-out rows do not certify the repaired model. Nothing was written.")
+        return outcome.concluded("The held-out rows do not certify the repaired model. Nothing was written.")
     write_whole(out, content)
     if others := sorted(set(monitor.scorer.model.layout.graph.outputs) - set(monitor.scorer.model.rule.tensors)):
         log.warning("only the label and the scores are repaired; decide nothing by %s", ", ".join(others))
     verdict = "certify it" if outcome.certified else "do not certify it; CDRO does not aim at these certificates"
-    return replace(outcome, written=out, verdict=f"Wrote {out}. The held-out rows {verdict}.")
+    return replace(outcome, written=out).concluded(f"Wrote {out}. The held-out rows {verdict}.")
 
 
 def _check_files(config: Config, evidence: Evidence, out: Path) -> None:
