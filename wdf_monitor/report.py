@@ -79,7 +79,8 @@ class Report:
             found.append("Some different predictions share an id, so they count as lost; make ids unique.")
         for entry in self.entries:
             if entry.unassigned_rows >= self.config.window_of(entry.section).min_rows:
-                found.append(f"Enough rows to be a group have no group of {entry.section.attribute}; see its `groups`.")
+                hint = f"see its `groups`{', and whether they have a subject' if records.subject else ''}"
+                found.append(f"Enough rows to be a group have no group of {entry.section.attribute}; {hint}.")
         if self.causal and (unmeasured := sum(self.causal.unmeasured.values())):
             found.append(f"The twins of {unmeasured:,} rows were not measured, so the causal figures leave them out.")
         return list(dict.fromkeys(found))

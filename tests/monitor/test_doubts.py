@@ -93,3 +93,9 @@ def test_what_falls_short_of_a_doubt_is_a_warning(tmp_path):
     report = Pipeline(tmp_path, records={"prediction": "desicion"}).feed(rows).monitor.evaluate()
     assert report.certified
     assert [word in " ".join(report.warnings) for word in ("'yes'", "desicion", "no group of group")] == [True] * 3
+
+
+def test_rows_without_a_subject_do_not_count_as_people(tmp_path):
+    rows = [row | {"person": row["id"]} for row in fair_rows()] + fair_rows(400, start=4000)
+    certificate = Pipeline(tmp_path, records={"subject": "person"}).feed(rows).certificate()
+    assert (certificate.rows, certificate.status, certificate.doubts) == (4000, "unverified", ["rows_lost"])

@@ -20,6 +20,6 @@ def test_version_1_opens_whole_and_its_rows_still_join(tmp_path):
         assert (rows(), pipeline.entry().rejected_rows, pipeline.certificate().gap) == ([400, 300], 1, 0)
         pipeline.feed(fair_rows(200) + without(fair_rows(100, start=200), "x"))  # repeats, and labels that were due
         assert rows() == [400, 400]
-        pipeline.feed(without(fair_rows(1, start=400), "label"))  # its label was waiting
+        pipeline.feed(without(fair_rows(1, start=400, who="new"), "label"))  # its label was waiting
         send(pipeline, RESPONSE, fair_rows(10, start=410))  # their requests were
         assert rows() == [411, 411]

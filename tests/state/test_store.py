@@ -157,3 +157,23 @@ def test_a_changed_positive_label_forgets_the_labels(tmp_path):
         pipeline.feed(fair_rows()).save()
     with stored(tmp_path, records={"positive_label": 0}) as pipeline:
         assert [pipeline.certificate(position).rows for position in (0, 1)] == [4000, 0]
+
+
+@pytest.mark.parametrize(("records", "rows"), [({"label": "other"}, [4001, 1]), ({"subject": "who"}, [1, 1])])
+def test_what_was_read_from_another_field_is_forgotten(tmp_path, records, rows):
+    with stored(tmp_path) as pipeline:
+        pipeline.feed(fair_rows()).save()
+    with stored(tmp_path, records=records) as pipeline:
+        entries = pipeline.feed(fair_rows(1, start=4004, other=1, who="p")).monitor.evaluate().entries
+        assert [(entry.certificate.rows, entry.unassigned_rows) for entry in entries] == [(each, 0) for each in rows]
+
+
+def test_an_emptied_file_does_not_cost_its_write_ahead_log(tmp_path):
+    with stored(tmp_path) as pipeline:
+        pipeline.feed(fair_rows()).save()
+        folder = shutil.copytree(tmp_path / "state", tmp_path / "after/state")
+    (folder / "state.db").write_bytes(b"")
+    before = (folder / "state.db-wal").read_bytes()
+    with pytest.raises(UnusableStateError, match="damaged"), stored(folder.parent):
+        pass
+    assert (folder / "state.db-wal").read_bytes() == before

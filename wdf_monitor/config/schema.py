@@ -197,7 +197,8 @@ class Config(Section):
         """For each column of the ledger that depends on settings, those settings. It is part of the state's format."""
         plain = {name: attribute for name, attribute in self.attributes.items() if not attribute.cross}
         meanings = {f"group:{name}": each.model_dump_json(exclude_defaults=True) for name, each in plain.items()}
-        meanings["label"] = canonical(self.records.positive_label)
+        field = "" if self.records.label == "label" else f" in {self.records.label}"
+        meanings["label"] = canonical(self.records.positive_label) + field
         if self.causal:
             twins = [self.causal.model_dump(include={"attribute", "parents", "delta"})]
             text = json.dumps([*twins, meanings[f"group:{self.causal.attribute}"]], sort_keys=True)

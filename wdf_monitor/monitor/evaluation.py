@@ -13,7 +13,7 @@ from wdf_monitor.findings import Period
 from wdf_monitor.report import Entry, ModelInfo, Report
 from wdf_monitor.scored import UNKNOWN, Kind
 from wdf_monitor.state import Grouped, Horizon, Ledger, Window
-from wdf_monitor.state.sample import group_in_place
+from wdf_monitor.state.sample import group_in_place, identified_only
 from wdf_monitor.values import canonical
 
 UNTIMED = 0.0  # the time of a row of an audit that has no timestamp
@@ -37,7 +37,7 @@ def build_report(
     for window, by_attribute in shared.items():
         periods.append(period := _period(table["time"][window.rows], window.inside))
         for attribute, sections in by_attribute.items():
-            grouped = group_in_place(ledger, window, config.parts_of(attribute))
+            grouped = identified_only(ledger, window, group_in_place(ledger, window, config.parts_of(attribute)))
             for section in sections:
                 horizon = windows[section.title][0]
                 entry = _entry(config, model, section, ledger, horizon, window, period, grouped, diagnosis, now)
@@ -88,10 +88,8 @@ def _entry(
     if needs_labels(section.notion) and (obstacle := missing_positive_label(config, ledger)):
         # Every row would count as undeserving, and predictive equality could pass on that.
         sample = replace(sample, label=np.full(len(sample.group), UNKNOWN, np.int8))
-    if ledger.has_subjects and window.size and not _any(ledger, window, "subject"):
-        # Each row would count as a person of their own, which narrows the bound.
+    if ledger.has_subjects and grouped.unassigned and not _any(ledger, window, "subject"):
         obstacle = f"No row has the field {config.records.subject}; correct or remove records.subject."
-        sample = replace(sample, group=np.full(len(sample.group), UNKNOWN, np.int8))
     if grouped.too_many_groups:
         obstacle = f"Crossing makes over {MAX_GROUPS} groups of {section.attribute}; merge some with `groups`."
     if section.reference_group:

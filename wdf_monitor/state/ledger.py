@@ -84,6 +84,8 @@ class Ledger:
             changed |= TWIN_COLUMNS.keys()
         if "subject" in changed:
             self.subjects.keep(np.zeros(len(self.subjects), bool))
+            if "subject" in meanings:  # nothing tells whose the held rows are
+                changed |= set(map(group_column, plain))
         legend.groups = {
             name: dict(enumerate(each.listed or ())) if group_column(name) in changed else legend.groups[name]
             for name, each in plain.items()

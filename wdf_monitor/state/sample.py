@@ -3,7 +3,7 @@
 import itertools
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -50,6 +50,18 @@ def group_in_place(ledger: Ledger, window: Window, parts: Sequence[str]) -> Grou
         lost_elsewhere=unassigned + int((lost == UNKNOWN).sum()),
     )
     return Grouped(sample, unassigned, too_many_groups=names is None, overflowed=bool((codes == OVERFLOW).any()))
+
+
+def identified_only(ledger: Ledger, window: Window, grouped: Grouped) -> Grouped:
+    """A row that lacks its subject has no group: it would count as a person of its own, which narrows the bound."""
+    if not ledger.has_subjects:
+        return grouped
+    sample = grouped.sample
+    is_nameless = (ledger.rows["subject"][window.rows] == 0) & (sample.group >= 0)
+    count = int(np.count_nonzero(is_nameless))
+    group = np.where(is_nameless, np.int8(UNKNOWN), sample.group)
+    sample = replace(sample, group=group, lost_elsewhere=sample.lost_elsewhere + count)
+    return replace(grouped, sample=sample, unassigned=grouped.unassigned + count)
 
 
 def crossed(ledger: Ledger, rows: Indices, parts: Sequence[str]) -> tuple[Codes, tuple[str, ...] | None]:

@@ -134,8 +134,11 @@ class Store:
 
     def _read_into(self, saved: Saved) -> bool:
         """Read everything without the right to write, so that bad state stays as it is. True if the file is blank."""
-        has_log = self.path.with_name(f"{self.path.name}-wal").exists()
+        log = self.path.with_name(f"{self.path.name}-wal")
+        has_log = log.exists()
         try:
+            if has_log and log.stat().st_size and not self.path.stat().st_size:  # SQLite would delete the log
+                raise ValueError
             with closing(
                 sqlite3.connect(f"{self.path.as_uri()}?{'mode=ro' if has_log else 'immutable=1'}", uri=True)
             ) as db:
