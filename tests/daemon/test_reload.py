@@ -114,6 +114,15 @@ def test_the_mismatches_of_a_rollout_are_forgiven_only_if_they_end(tmp_path, cut
     assert pipeline.feed(served(fair_rows(400, start=8000), cut)).certificate().doubts == doubts
 
 
+def test_rare_mismatches_are_not_forgiven_on_a_few_clean_rows(tmp_path):
+    pipeline = Pipeline(tmp_path).feed(fair_rows())
+    roll_out(pipeline, tmp_path)
+    pipeline.feed(served(fair_rows(start=4000), -1.5) + served(fair_rows(200, start=8000), 0))
+    pipeline.clock.now += 601
+    assert pipeline.feed(served(fair_rows(40, start=9000), -1.5)).certificate().doubts == ["model_mismatch"]
+    assert pipeline.feed(served(fair_rows(1400, start=10_000), -1.5)).certificate().doubts == []
+
+
 def test_a_pinned_version_gets_a_new_label_when_its_file_changes(tmp_path):
     pinned = {"model": {"path": "model.onnx", "version": "v1"}}
     pipeline = Pipeline(tmp_path, **pinned).feed(fair_rows())

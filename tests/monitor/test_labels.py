@@ -83,3 +83,24 @@ def test_a_failed_call_is_no_decision_but_an_unseen_one_is_a_loss(tmp_path):
     pipeline.clock.now += 3600
     assert counts(pipeline)["unasked"] == 100
     assert pipeline.certificate().doubts == ["rows_lost"]
+
+
+def test_the_label_of_a_persons_older_row_is_no_orphan(tmp_path):
+    rows = [row | {"who": n % 1000} for n, row in enumerate(fair_rows(2000))]
+    pipeline = Pipeline(tmp_path, certificates=[OPPORTUNITY], records={"subject": "who"}).feed(without(rows, "label"))
+    assert counts(pipeline) == {"waiting": 2000}
+    assert counts(pipeline.feed(without(rows, "x", "group", "who"))) == {"joined": 2000}
+    assert pipeline.certificate().rows == len(pipeline.monitor.ledger.rows) == 1000
+
+
+def test_a_label_outside_the_sample_is_no_orphan_though_it_names_its_subject(tmp_path):
+    rows = [row | {"who": row["id"]} for row in fair_rows()]
+    pipeline = Pipeline(tmp_path, certificates=[OPPORTUNITY], records={"subject": "who", "sample": 0.25})
+    pipeline.feed(without(rows, "label", "group")).feed(without(rows, "x"))
+    assert counts(pipeline) == {"joined": pipeline.certificate().rows} and 900 < pipeline.certificate().rows < 1100
+
+
+def test_labels_that_no_certificate_needs_are_no_orphans(tmp_path):
+    pipeline = Pipeline(tmp_path).feed(without(fair_rows(), "x", "group"))
+    pipeline.clock.now += 2 * DAY
+    assert counts(pipeline) == {}

@@ -17,6 +17,7 @@ from wdf_monitor.state.ledger import Generation
 
 PAIRING_SECONDS = 600.0  # how long half of a call waits for the other
 _LEAST_GROWTH = 50_000  # rows between two clear-outs, so that their cost per row stays small
+_LEAST_EXPECTED = 7  # mismatches in the later rows if nothing had changed; luck then gives none once in 1,000 times
 _LEAST_SHARE = 0.1  # of the rows that must be spent before an evaluation bothers to clear them out
 
 
@@ -43,7 +44,7 @@ class Upkeep:
         mask = reduce(operator.ior, starmap(needed, held))
         awaits_labels = any(horizon.labelled for _, windows in held for horizon in windows)
         waiting, expired = self._kept_and_spent(mask, Kind.PREDICTION, labelled=False) if awaits_labels else (0, 0)
-        early, orphaned = self._kept_and_spent(mask, Kind.LATE, labelled=True)
+        early, orphaned = self._kept_and_spent(mask, Kind.LATE, labelled=True) if awaits_labels else (0, 0)
         crowded = self.is_due or any(vocabulary.is_full for vocabulary in ledger.vocabularies.values())
         # Closing up costs a pass over every row, so a large ledger carries a few spent ones along.
         clears = crowded or len(mask) < _LEAST_GROWTH or len(mask) - _count(mask) >= _LEAST_SHARE * len(mask)
@@ -71,8 +72,10 @@ class Upkeep:
         if generation.settled or now < end:
             return
         checked = self._ledger.current() & (table["logged"] != UNKNOWN)
-        if _count(checked & (table["time"] >= end)) >= config.window.min_rows:
-            rows = np.flatnonzero(checked & (table["time"] < end))
+        rows = np.flatnonzero(checked & (table["time"] < end))
+        later, mismatched = _count(checked) - len(rows), _count(table["logged"][rows] != table["decision"][rows])
+        expected = later * max(mismatched / len(rows), config.model.max_mismatch) if mismatched else np.inf
+        if later >= config.window.min_rows and expected >= _LEAST_EXPECTED:
             table.touch(rows)
             table["logged"][rows], generation.settled = UNKNOWN, True
 

@@ -41,12 +41,15 @@ class LateReader:
 
     def score(self, batch: Batch, now: float) -> ScoredBatch:
         size, labels = len(batch), batch.categorical.get(self._records.label or "")
-        left_out = self.unsampled(batch)
+        unsampled = self._unsampled(batch)
+        # An attribute by subject serves all that person's rows, so such a record loses only its tie to the id.
+        is_shared = unsampled & ~batch.has_features & (batch.rejected == 0) & (batch.subject != 0)
+        left_out = unsampled & ~is_shared
         groups = {name: grouping.assign(batch) for name, grouping in self.groupings.items()}
         return ScoredBatch(
             kind=np.select([left_out, batch.rejected > 0], [Kind.SKIPPED, Kind.LOST], Kind.LATE).astype(np.int8),
             rejected=batch.rejected * ~left_out,
-            key=batch.key,
+            key=batch.key * ~is_shared,
             subject=batch.subject,
             time=batch.time,
             decision=np.zeros(size, bool),
@@ -60,15 +63,14 @@ class LateReader:
             call=batch.call,
         )
 
-    def unsampled(self, batch: Batch) -> Bools:
+    def _unsampled(self, batch: Batch) -> Bools:
         """The records that `records.sample` leaves out. A label has its prediction's id, and so its fate."""
         if self._records.sample == 1:
             return np.zeros(len(batch), bool)
         key = batch.key if batch.call is None else np.where(batch.key == 0, batch.call, batch.key)
         lot = np.where(key == 0, np.random.default_rng().random(len(batch)), key / 2.0**64)
-        # A response follows its request, and an attribute by subject serves all that person's rows.
-        follows = ~batch.has_features & (batch.rejected == 0) & (batch.subject != 0)
-        left_out: Bools = (lot >= self._records.sample) & ~follows & (batch.half is None or batch.half != RESPONSE)
+        # A response follows its request.
+        left_out: Bools = (lot >= self._records.sample) & (batch.half is None or batch.half != RESPONSE)
         return left_out
 
     @staticmethod

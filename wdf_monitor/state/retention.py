@@ -5,7 +5,7 @@ from collections.abc import Mapping
 import numpy as np
 
 from wdf_monitor.arrays import Bools, Floats
-from wdf_monitor.scored import Kind
+from wdf_monitor.scored import UNKNOWN, Kind
 from wdf_monitor.state.ledger import Ledger
 from wdf_monitor.state.window import Horizon, Window, too_old
 
@@ -29,6 +29,8 @@ def needed(ledger: Ledger, windows: Mapping[Horizon, Window], now: float, starte
         if horizon.labelled:
             # Too many waiting rows shorten the span, for labelled rows too; thinning it would favour early labels.
             held[window.lost] = True
+            if ledger.has_subjects:
+                mask |= _newest(time, _awaiting(ledger, horizon, window, start) & ~held, max_waiting)
             mask |= _newest(time, held, most)
         else:
             # Once losses outnumber all that a window can hold, older ones can make it no more doubtful.
@@ -49,6 +51,15 @@ def forget_subjects(ledger: Ledger, most: int) -> None:
         worth = ledger.subjects["time"].copy()
         worth[found[found >= 0]] = np.inf
         ledger.subjects.keep(_newest(worth, np.ones(len(worth), bool), most))
+
+
+def _awaiting(ledger: Ledger, horizon: Horizon, window: Window, start: float) -> Bools:
+    """Unlabelled rows within the window's reach. A person's older ones stay too, or their labels would be orphans."""
+    time, is_unlabelled = ledger.rows["time"], ledger.rows["label"] == UNKNOWN
+    if np.count_nonzero(window.inside & ~is_unlabelled[window.rows]) >= horizon.max_rows:
+        start = time[window.rows].min(where=window.inside, initial=np.inf)
+    awaiting: Bools = ledger.current() & is_unlabelled & (time >= start)
+    return awaiting
 
 
 def _newest(time: Floats, candidates: Bools, most: float) -> Bools:
