@@ -135,6 +135,11 @@ def test_a_large_reference_is_sampled_by_person(tmp_path, monkeypatch):
     assert drift.baseline_rows == 1000 and drift.distance <= drift.noise_floor
 
 
+def test_sampling_the_stream_leaves_the_reference_whole(tmp_path):
+    features = {"reference": write_csv(tmp_path / "train.csv", rows(0, 3000))}
+    assert pipeline(tmp_path, features, records={"sample": 0.1}).feed(rows(1)).entry().drift.baseline_rows == 3000
+
+
 def test_a_new_epsilon_keeps_the_baseline_and_a_new_name_replaces_it(settled, tmp_path):
     before = settled.feed(rows(1, push=1.0)).entry().drift
     reconfigure(settled, tmp_path, certificates=[PARITY | {"epsilon": 0.3}])

@@ -46,14 +46,14 @@ def score_reference(
             has_features=batch.has_features[rows],
             numbers=parts[-1].numbers,
             text=parts[-1].text,
-            key=np.zeros(len(rows), np.uint64),
+            key=np.ones(len(rows), np.uint64),  # the lowest key is within any `records.sample`
             ids=None,
             subject=np.zeros(len(rows), np.uint64),
             time=np.full(len(rows), np.nan),
             categorical={name: replace(each, codes=each.codes[rows]) for name, each in batch.categorical.items()},
             binned={name: column[rows] for name, column in batch.binned.items()},
         )
-        scored.append(score(drawn))
+        scored.append(replace(score(drawn), key=np.zeros(len(rows), np.uint64)))
     return ReferenceRows(scored, joined(*parts)) if scored else None
 
 
