@@ -40,7 +40,13 @@ def answers(address, route):
 
 
 def report_when(address, holds):
-    return eventually(lambda: holds(report := call(address, "/v1/certificates").json()) and report)
+    """Stale reports are passed over: with the tests' short period, any pause of a busy machine makes one."""
+
+    def probe():
+        report = call(address, "/v1/certificates").json()
+        return not any("stale" in each["doubts"] for each in report["certificates"]) and holds(report) and report
+
+    return eventually(probe)
 
 
 def metric(address, name, **labels):

@@ -12,18 +12,13 @@ groups:
           timestamp(wdf_model_start_timestamp_seconds{model=~".+"}) - wdf_model_start_timestamp_seconds{model=~".+"}
             < wdf_model_rollout_grace_seconds{model=~".+"} + 300
 
-      # This window has been certified at some time. The rule reads its own result, so it remembers for ever.
-      # Its value is when the window began, so a restart without state, which begins a new one, forgets.
-      - record: wdf:certificate_held
+      # A small window often reads fragile by chance: its robust gap is over epsilon by less than the sampling margin.
+      - record: wdf:fragile_by_chance
         expr: |
-          max without (status) (wdf_certificate_status{model=~".+", status="certified"} == 1)
-            * ignoring (certificate, attribute, notion, model_version) group_left ()
-            wdf_model_start_timestamp_seconds{model=~".+"}
-          or (
-            last_over_time(wdf:certificate_held{model=~".+"}[1d])
-              == ignoring (certificate, attribute, notion, model_version) group_left ()
-              wdf_model_start_timestamp_seconds{model=~".+"}
-            and max without (status) (wdf_certificate_status{model=~".+"})
+          wdf_certificate_status{model=~".+", status="fragile"} == 1
+          and ignoring (status) (
+            2 * wdf_robust_gap{model=~".+"} - wdf_gap_bound{model=~".+"} <= wdf_epsilon{model=~".+"}
+            and wdf_gap_bound{model=~".+"} - wdf_robust_gap{model=~".+"} > wdf_epsilon{model=~".+"} / 4
           )
 
       # A finding against the model, as opposed to a lack of rows. Old replicas make a rollout unverified for a while.
@@ -32,6 +27,7 @@ groups:
         expr: |
           max without (status) (
             wdf_certificate_status{model=~".+", status!~"certified|unverified|inconclusive|insufficient_data"} == 1
+            unless wdf:fragile_by_chance{model=~".+"}
             or (
               wdf_certificate_status{model=~".+", status="unverified"} == 1
               unless on (job, instance, model) wdf:rolling_out{model=~".+"}
@@ -65,7 +61,7 @@ groups:
                 unless on (job, instance, model) wdf:rolling_out{model=~".+"}
               )
             ) == 1
-            and (wdf:certificate_held{model=~".+"} or max_over_time(wdf:certificate_adverse{model=~".+"}[10m]))
+            and (wdf_certificate_held{model=~".+"} == 1 or max_over_time(wdf:certificate_adverse{model=~".+"}[10m]))
             or
             max without (status) (wdf_certificate_status{model=~".+", status!="certified"}) == 1
             and on (namespace, model, certificate)
@@ -82,8 +78,11 @@ groups:
       - alert: WdfWindowFilling
         expr: |
           max by (namespace, model, certificate) (
-            max without (status) (wdf_certificate_status{model=~".+", status=~"inconclusive|insufficient_data"}) == 1
-            unless wdf:certificate_held{model=~".+"}
+            max without (status) (
+              wdf_certificate_status{model=~".+", status=~"inconclusive|insufficient_data"}
+              or wdf:fragile_by_chance{model=~".+"}
+            ) == 1
+            unless wdf_certificate_held{model=~".+"} == 1
           )
           unless on (namespace, model, certificate)
           ALERTS{model=~".+", alertname="WdfCertificationFailing", alertstate="firing"}
@@ -195,6 +194,7 @@ groups:
             timestamp(wdf_last_evaluation_timestamp_seconds{model=~".+"})
               - wdf_last_evaluation_timestamp_seconds{model=~".+"}
               > 3 * wdf_evaluation_interval_seconds{model=~".+"}
+            unless wdf_state_restored{model=~".+"} == 0
           )
         for: 5m
         labels: {severity: warning}
@@ -219,6 +219,7 @@ groups:
             timestamp(wdf_start_timestamp_seconds{model=~".+"})
               - (wdf_last_record_timestamp_seconds{model=~".+"} or wdf_start_timestamp_seconds{model=~".+"})
             and wdf_no_data_after_seconds{model=~".+"}
+            unless wdf_state_restored{model=~".+"} == 0
           )
           > max by (namespace, model) (wdf_no_data_after_seconds{model=~".+"})
         for: 5m

@@ -46,7 +46,7 @@ def test_the_daemon_exports_the_expected_figures(adult):
 
 def test_the_daemon_and_an_audit_agree_exactly(adult):
     audited = wdf_monitor.audit(ADULT / "adult.yaml", ADULT / "adult_test.csv.gz").certificates
-    served = call(adult.address, "/v1/certificates").json()["certificates"]
+    served = report_when(adult.address, bool)["certificates"]
     assert [certificate | {"period": None} for certificate in served] == audited
 
 

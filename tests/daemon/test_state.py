@@ -3,7 +3,7 @@
 import resource
 
 from tests.servers import call, daemon_process, metric, report_when
-from tests.support import cli, fair_rows, lines, write_config
+from tests.support import cli, eventually, fair_rows, lines, write_config
 
 
 def post(daemon, rows):
@@ -22,6 +22,19 @@ def test_an_acknowledged_post_and_the_history_survive_a_kill(tmp_path):
         assert [event["status"] for event in history] == ["insufficient_data", "certified"]
         second = cli("run", "--config", config)
         assert (second.returncode, "in use by another process" in second.stderr) == (2, True)
+
+
+def test_a_certificate_stays_held_over_a_restart_but_not_over_new_settings(tmp_path):
+    with daemon_process(write_config(tmp_path, state_dir="state")) as daemon:
+        assert metric(daemon.address, "wdf_certificate_held") == [0]
+        post(daemon, fair_rows())
+        eventually(lambda: metric(daemon.address, "wdf_certificate_held") == [1])
+        post(daemon, fair_rows(5, start=4000, group="c"))
+        report_when(daemon.address, lambda report: report["certificates"][0]["status"] == "insufficient_data")
+        post(daemon, fair_rows(1, start=5000))  # its answer follows a save
+    for attribute, held in (({}, 1), ({"groups": {"one": ["a"], "two": ["b"]}}, 0)):
+        with daemon_process(write_config(tmp_path, state_dir="state", attributes={"group": attribute})) as daemon:
+            assert metric(daemon.address, "wdf_certificate_held") == [held]
 
 
 def test_damaged_state_certifies_nothing_and_does_not_crash_loop(tmp_path):

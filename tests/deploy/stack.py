@@ -101,7 +101,7 @@ def stack(folder):
         )
         ready = Stack(daemon, prometheus, notified)
         ready.post(window())
-        ready.sees("wdf:certificate_held")
+        ready.sees("wdf_certificate_held == 1")
         yield ready
 
 

@@ -35,10 +35,12 @@ def series(name, values, **labels):
     return {f"{name}{{{selector}}}": " ".join(words)}
 
 
-def statuses(*spans, **labels):
-    """Spans of (status, minutes); the last is a status alone, and lasts to the end."""
+def statuses(*spans, forgets=0, **labels):
+    """Spans of (status, minutes); the last is a status alone, and lasts to the end. It `forgets` at that minute."""
     timeline = [status for status, minutes in spans[:-1] for _ in range(minutes)] + [spans[-1]] * MINUTES
-    found = {}
+    passed = [minute for minute, now in enumerate(timeline) if now == "certified"]
+    held = [now and int(any((forgets <= at) * forgets <= it <= at for it in passed)) for at, now in enumerate(timeline)]
+    found = series("wdf_certificate_held", held, **CERTIFICATE | labels)
     for status in STATUSES:
         values = [None if now is None else int(now == status) for now in timeline]
         found |= series("wdf_certificate_status", values, status=status, **CERTIFICATE | labels)
@@ -69,6 +71,10 @@ def rollout(*spans):
 
 def mismatch(start, end, **labels):
     return figure("wdf_certificate_doubt", between(start, end), doubt="model_mismatch", **labels)
+
+
+def fragile(robust_gap, bound):
+    return statuses("fragile") | figure("wdf_robust_gap", robust_gap) | figure("wdf_gap_bound", bound)
 
 
 def silent(replaceable):
@@ -166,15 +172,18 @@ CASES = {
         {FILLING: (45, 60)},
     ),
     "a restart without state": (
-        statuses(("certified", 30), (None, 2), ("inconclusive", 30), "certified")
-        | series("wdf_model_start_timestamp_seconds", [-9999] * 30 + [None] * 2 + [1920] * MINUTES),
+        statuses(("certified", 30), (None, 2), ("inconclusive", 30), "certified", forgets=30),
         {FILLING: (47, 62)},
     ),
-    "a restart with state remembers the held certificate": (
-        statuses(("certified", 30), (None, 2), ("insufficient_data", 2), "inconclusive")
-        | series("wdf_model_start_timestamp_seconds", [-9999] * 30 + [None] * 2 + [1920] * 2 + [-9999] * MINUTES),
-        {FAILING: (49, MINUTES)},
+    "a new pod with the old state remembers the held certificate": (
+        statuses(("certified", 30), None)
+        | statuses((None, 32), "inconclusive", instance="pod-2")
+        | figure("wdf_certificate_held", between(32, MINUTES, 1, None), instance="pod-2"),
+        {FAILING: (47, MINUTES)},
     ),
+    "fragile by chance": (fragile(0.12, 0.2), {FILLING: (15, MINUTES)}),
+    "fragile beyond chance": (fragile(0.26, 0.35), {FAILING: (15, MINUTES)}),
+    "barely fragile in a large window": (fragile(0.102, 0.115), {FAILING: (15, MINUTES)}),
     "drift spends the radius": (figure("wdf_drift", between(10, 50, 0.08, 0.02)), {DRIFT: (25, 55)}),
     "drift for a moment": (figure("wdf_drift", between(10, 24, 0.08, 0.02)), {}),
     "drift that passes the radius only with its noise": (figure("wdf_drift", 0.06), {}),
@@ -205,7 +214,12 @@ CASES = {
     "its pod was replaced": (GONE | series("wdf_healthy", between(12, MINUTES, 1, None), instance="pod-2"), {}),
     "a part has failed": (series("wdf_healthy", between(10, 30, 0, 1)), {"WdfMonitorDown": (15, 30)}),
     "evaluations stop": (clock("wdf_last_evaluation_timestamp_seconds", 10), {"WdfEvaluationStale": (17, MINUTES)}),
-    "damaged state": (series("wdf_state_restored", 0), {"WdfStateUnusable": (10, MINUTES)}),
+    "damaged state": (
+        series("wdf_state_restored", 0)
+        | clock("wdf_last_evaluation_timestamp_seconds", 0)
+        | series("wdf_last_record_timestamp_seconds", None),
+        {"WdfStateUnusable": (10, MINUTES)},
+    ),
     "a slow restore": (series("wdf_state_restored", between(3, MINUTES)), {}),
     "rows stop": (clock("wdf_last_record_timestamp_seconds", 10), {"WdfNoData": (46, MINUTES)}),
     "rows never start": (series("wdf_last_record_timestamp_seconds", None), {"WdfNoData": (36, MINUTES)}),

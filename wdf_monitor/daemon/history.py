@@ -21,6 +21,8 @@ class History:
     def __init__(self, earlier: Iterable[Event] = ()) -> None:
         self.events = tuple(earlier)  # oldest first; replaced whole, so any thread may read it
         self._latest: dict[tuple[str, str | None], Event] = {}  # by certificate: of any version, and of each
+        #: By certificate and model version: those that have passed under their present settings.
+        self.held: frozenset[tuple[str, str]] = frozenset()
         for event in self.events:
             self._note(event)
 
@@ -32,7 +34,15 @@ class History:
         return new
 
     def _note(self, event: Event) -> None:
-        self._latest[event["certificate"], None] = self._latest[event["certificate"], event["model_version"]] = event
+        key = (event["certificate"], event["model_version"])
+        last = self._latest.get(key, {})
+        # A version that is rolled back to may have lost its rows meanwhile.
+        starts_again = event["status"] == "insufficient_data" and last is not self._latest.get((key[0], None))
+        if event["status"] == "certified":
+            self.held |= {key}
+        elif starts_again or event["config_sha256"] != last.get("config_sha256"):
+            self.held -= {key}
+        self._latest[event["certificate"], None] = self._latest[key] = event
 
     def _changes(self, report: Report) -> Iterator[Event]:
         # A certifier's versions stand side by side. In a single process one follows another.

@@ -99,6 +99,15 @@ class SourceQueues:
         with self._changed:
             return not any(lane.queue for lane in self._lanes.values())
 
+    @property
+    def backlog(self) -> int:
+        """The most records of one stream that are still to be read, at its server and here."""
+        with self._changed, self._tally.counting() as counts:
+            lags = {name: each.lag for name, each in counts.sources.items() if each.lag is not None}
+            queues = {name: lane.queue for (name, _), lane in self._lanes.items()}
+            unread = [lag + sum(each.records for _, each in queues.get(name, ())) for name, lag in lags.items()]
+        return max(unread, default=0)
+
     def take(self) -> list[Delivery]:
         """Wait for the next deliveries, all of one source; none if woken with nothing to take."""
         with self._changed:

@@ -17,6 +17,7 @@ from wdf_monitor.version import VERSION
 #: Every metric, with its help text. A name that ends in `_total` is a counter; the rest are gauges.
 METRICS = {
     "wdf_certificate_status": "1 for the certificate's status, 0 for the others. Only certified passes.",
+    "wdf_certificate_held": "1 if it has been certified at some time, under this model version and these settings.",
     "wdf_certificate_doubt": "1 if this doubt stands against the certificate, waived or not.",
     "wdf_certificate_rows": "Rows behind the certificate.",
     "wdf_gap": "Fairness gap as observed.",
@@ -116,7 +117,8 @@ def certifying_samples(reading: Reading) -> Iterator[Sample]:
         for entry in each.entries:
             section = entry.section
             own = {"certificate": section.title, "attribute": section.attribute, "notion": section.notion}
-            for name, labels, value in _certificate(each, entry):
+            held: Sample = ("wdf_certificate_held", {}, (section.title, each.model.version) in reading.held)
+            for name, labels, value in (*_certificate(each, entry), held):
                 yield name, {**own, "model_version": each.model.version, **labels}, value
         if each.causal:
             for name, labels, value in _causal(each.causal):

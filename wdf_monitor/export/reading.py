@@ -1,6 +1,6 @@
 """All that the daemon shows at one moment."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -22,6 +22,7 @@ class Vitals:
 class Reading(Vitals):
     report: Report
     history: Sequence[Mapping[str, Any]]
+    held: Collection[tuple[str, str]]  # the certificates, by name and model version, that have passed before
     evaluation_seconds: float
 
 
