@@ -40,7 +40,8 @@ def test_files_as_people_save_them(data):
         (["1,234", "7"], [None, 7]),
         (["1,234", "12.5", "1,234,567"], [1234, 12.5, 1234567]),
         (["1,234", "12.5", "12,5"], [None, 12.5, 12.5]),
-        (["1.234", "7"], [1.234, 7]),
+        (["1.234", "7"], [None, 7]),
+        (["1.234", "0.125"], [1.234, 0.125]),
         (["0,123", "−1,5e2"], [0.123, -150]),
     ],
 )
@@ -48,6 +49,10 @@ def test_decimal_marks(cells, numbers):
     rows = read(as_csv([record(income=cell) for cell in cells], delimiter=";"))
     assert [row["numbers"][1] for row in rows] == numbers
     assert column(rows, "rejected") == ["not_a_number" if number is None else None for number in numbers]
+
+
+def test_three_decimals_are_in_no_doubt_between_commas():
+    assert read(as_csv([record(income="1.234")]))[0]["numbers"][1] == 1.234
 
 
 def test_a_decimal_comma_in_one_column_casts_doubt_on_another():

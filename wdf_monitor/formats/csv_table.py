@@ -26,7 +26,7 @@ class CsvTable:
         self._lowered = {name.lower() for name in header.names if name}
         self._probe = max(column for column, name in enumerate(header.names) if name)  # one cell clears most rows
         self._order: list[int] | None = None
-        self._decimals = Decimals()
+        self._decimals = Decimals(has_semicolons=header.separator == ";")
 
     def columns(self, layout: Layout) -> dict[str, int]:
         """Where the layout's fields stand. Raises InputError if the table cannot serve it."""

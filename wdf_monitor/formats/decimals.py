@@ -35,13 +35,16 @@ def _marks(cell: str) -> list[str]:
 class Decimals:
     """The decimal marks that a file's columns have shown so far, which alone can say what 1,234 means."""
 
-    def __init__(self) -> None:
+    def __init__(self, *, has_semicolons: bool) -> None:
+        """Semicolons part the cells where the decimal mark is a comma, and there 1.234 is a thousand and more."""
+        self._has_semicolons = has_semicolons
         self._shown: dict[str, set[str]] = {}
         self._in_file: set[str] = set()
 
     def rewrite(self, columns: Mapping[str, Column]) -> dict[str, Column]:
         """Columns of numbers with every cell in plain form, or AMBIGUOUS. A plain file passes untouched."""
-        if "," not in self._in_file and not any(map(_has_other_marks, columns.values())):
+        has_doubt = self._doubts_points and any("." in "".join(cells) for cells in columns.values())
+        if not has_doubt and "," not in self._in_file and not any(map(_has_other_marks, columns.values())):
             return dict(columns)
         readings = {name: {cell: _marks(cell.strip()) for cell in set(cells)} for name, cells in columns.items()}
         for name, found in readings.items():
@@ -53,10 +56,14 @@ class Decimals:
         }
         return {name: [plain[name][cell] for cell in cells] for name, cells in columns.items()}
 
+    @property
+    def _doubts_points(self) -> bool:
+        return "," in self._in_file or (self._has_semicolons and not self._in_file)
+
     def _plain(self, cell: str, marks: list[str], shown: set[str]) -> Any:
         if not (either := _EITHER.fullmatch(cell)):
             return cell.translate(_PLAIN[marks[0]]) if marks else cell
-        if either[1] == "." and (shown == {"."} or "," not in self._in_file):
+        if either[1] == "." and (shown == {"."} or not self._doubts_points):
             return cell
         if either[1] == "," and (shown == {"."} or (shown or self._in_file) == {","}):
             return cell.translate(_PLAIN["." if shown == {"."} else ","])
