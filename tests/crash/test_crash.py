@@ -65,7 +65,8 @@ def saved_predictions(folder):
     """From a copy, so that the daemon meets its state just as the kill left it."""
     shutil.rmtree(folder / "copy", ignore_errors=True)
     with closing(Store(shutil.copytree(folder / "state", folder / "copy"))) as store:
-        return int((store.load().ledger.rows["kind"] >= Kind.LOST).sum())
+        rows = store.load().ledger.rows  # before the first row is saved, it has no columns
+        return int((rows["kind"] >= Kind.LOST).sum()) if len(rows) else 0
 
 
 def audited(config, records):

@@ -4,6 +4,7 @@ import json
 import time
 import uuid
 from contextlib import ExitStack, suppress
+from functools import partial
 
 import pytest
 
@@ -92,7 +93,8 @@ def test_three_scorers_of_which_one_is_killed_give_the_audits_report_and_so_does
         # Beside the first, in its group, and with no state. Until it has all, it must certify nothing.
         with daemon_process(topics.certifier()) as replacement:
             seen = []
-            report_when(replacement.address, lambda report: seen.append(report) or comparable(report) == expected)
+            look = partial(call, replacement.address, "/v1/certificates")
+            eventually(lambda: seen.append(look().json()) or comparable(seen[-1]) == expected)
             early = [report["certificates"][0] for report in seen if comparable(report) != expected]
             assert early
             assert all("being rebuilt" in each["reason"] and each["status"] != "certified" for each in early)

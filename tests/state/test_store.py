@@ -177,3 +177,13 @@ def test_an_emptied_file_does_not_cost_its_write_ahead_log(tmp_path):
     with pytest.raises(UnusableStateError, match="damaged"), stored(folder.parent):
         pass
     assert (folder / "state.db-wal").read_bytes() == before
+
+
+def test_state_that_was_saved_before_any_row_takes_rows_later(tmp_path):
+    with stored(tmp_path) as pipeline:
+        pipeline.save()
+    with stored(tmp_path) as pipeline:
+        pipeline.feed(fair_rows()).save()
+        expected = columns(pipeline)
+    with stored(tmp_path) as pipeline:
+        assert columns(pipeline) == expected
